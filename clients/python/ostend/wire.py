@@ -1,0 +1,75 @@
+"""What both ends of a call share: channel settings, and arrays and times as messages."""
+
+import math
+from typing import Any
+
+import grpc
+import numpy as np
+from google.protobuf.duration_pb2 import Duration
+from google.rpc import error_details_pb2
+from grpc_status import rpc_status
+from numpy.typing import NDArray
+
+from ostend.v1 import common_pb2
+
+ERROR_DOMAIN = "ostend"
+MAX_MESSAGE_BYTES = 256 << 20
+MESSAGE_LIMITS = [
+    ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+]
+
+_DTYPES = {
+    common_pb2.DATA_TYPE_FLOAT32: np.dtype("<f4"),
+    common_pb2.DATA_TYPE_FLOAT16: np.dtype("<f2"),
+    common_pb2.DATA_TYPE_INT32: np.dtype("<i4"),
+}
+_DATA_TYPES = {dtype: data_type for data_type, dtype in _DTYPES.items()}
+
+
+def connect(address: str) -> grpc.Channel:
+    options = [
+        *MESSAGE_LIMITS,
+        ("grpc.enable_http_proxy", 0),  # A proxy meant for the web must not be sent recordings.
+        ("grpc.min_reconnect_backoff_ms", 5_000),  # Despite its name, the time allowed to connect.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1_000),
+    ]
+    return grpc.insecure_channel(address, options)
+
+
+def reason_of(error: Any) -> str | None:
+    """The reason in a failed call's ErrorInfo, which only an Ostend service sets."""
+    status = rpc_status.from_call(error)
+    info = error_details_pb2.ErrorInfo()
+    for detail in status.details if status else ():
+        if detail.Unpack(info) and info.domain == ERROR_DOMAIN:
+            return str(info.reason)
+    return None
+
+
+def pack(array: Any, dtype: str = "<f4") -> common_pb2.Tensor:
+    array = np.asarray(array, dtype)
+    return common_pb2.Tensor(
+        data_type=_DATA_TYPES[array.dtype], shape=array.shape, data=array.tobytes()
+    )
+
+
+def unpack(tensor: common_pb2.Tensor) -> NDArray[Any]:
+    """A read-only array. Raises ValueError if the type, shape and bytes disagree."""
+    dtype, data, shape = _DTYPES.get(tensor.data_type), tensor.data, tuple(tensor.shape[:9])
+    if dtype is None:
+        raise ValueError("it has no data type")
+    if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(data):
+        raise ValueError(f"its {len(data)} bytes do not fill the shape {shape}")
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def duration(seconds: float) -> Duration:
+    whole, micros = divmod(round(abs(seconds) * 1e6), 1_000_000)
+    sign = -1 if seconds < 0 else 1
+    return Duration(seconds=sign * whole, nanos=sign * micros * 1000)
+
+
+def seconds(span: Duration) -> float:
+    return round(span.seconds + span.nanos / 1e9, 6)
