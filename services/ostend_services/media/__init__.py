@@ -1,0 +1,1 @@
+"""Bytes to samples and pixels. Media from a caller is only ever data."""

@@ -1,0 +1,152 @@
+"""Audio files and raw PCM to 16 kHz mono samples."""
+
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from ostend_services.errors import BadInput, OverLimit
+
+RATE = 16_000
+MAX_SECONDS = 4 * 3600
+MAX_CHANNELS = 8
+SAMPLE_RATES_HZ = range(4_000, 384_001)
+
+Samples = NDArray[np.float32]
+
+# Self-contained formats only: playlists and scripts (HLS, concat) name other files and URLs.
+_ONLY_DATA = {
+    "format_whitelist": "wav,w64,aiff,au,caf,nistsphere,flac,mp3,aac,ac3,amr,ogg,wv,"
+    "mov,matroska,avi,asf,flv,mpeg,mpegts",
+    "protocol_whitelist": "none",
+}
+_WEBM_CLUSTER = b"\x1f\x43\xb6\x75"
+
+
+def decode_file(data: bytes | IO[bytes], max_seconds: float = MAX_SECONDS) -> Iterator[Samples]:
+    """Yield a file's first sound track in blocks, timed from the start of the file."""
+    file = io.BytesIO(data) if isinstance(data, bytes) else data
+    head = file.read(1 << 20)
+    file.seek(0)
+    if not head:
+        raise BadInput("EMPTY_AUDIO", "the audio file is empty")
+    try:
+        with av.open(
+            file, "r", container_options=_ONLY_DATA, metadata_errors="replace"
+        ) as container:
+            if not container.streams.audio:
+                raise BadInput("NO_SOUND_TRACK", "the file has no sound track")
+            stream = container.streams.audio[0]
+            late = float((stream.start_time or 0) * (stream.time_base or 0))
+            late = max(0.0, late - max(0, container.start_time or 0) / av.time_base)
+            _check_duration(late, max_seconds)
+            lead_in = np.zeros(round(late * RATE), np.float32)
+            blocks = _downmix(_resample(container.decode(stream), RATE))
+            yield from _checked(itertools.chain([lead_in], blocks), max_seconds)
+    except av.FFmpegError as error:
+        if _WEBM_CLUSTER in head and not head.startswith(b"\x1a\x45\xdf\xa3"):
+            raise BadInput(
+                "WEBM_FRAGMENT",
+                "this is a WebM fragment without its header; join it to the recording's first one",
+            ) from error
+        raise BadInput("NOT_AUDIO", "the file is not audio, or is damaged") from error
+
+
+def decode_pcm(
+    chunks: Iterable[bytes], dtype: str, rate_hz: int, channels: int, max_seconds: float
+) -> Iterator[Samples]:
+    """Yield interleaved PCM of numpy type `<i2` or `<f4` as it arrives, however it is cut up."""
+    _check_format(rate_hz, channels)
+    blocks = _whole_frames(chunks, np.dtype(dtype), channels, rate_hz)
+    if rate_hz != RATE:
+        blocks = _resample((_as_frame(block, rate_hz) for block in blocks), None)
+    return _checked(_downmix(blocks), max_seconds)
+
+
+def join(blocks: Iterable[Samples]) -> Samples:
+    return np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
+def to_int16(samples: Samples) -> NDArray[np.int16]:
+    """Round to 16 bits, scaling down what would otherwise clip."""
+    peak = max(1.0, float(np.abs(samples).max(initial=0)))
+    return np.rint(samples * (32768 / peak)).clip(-32768, 32767).astype(np.int16)
+
+
+def _whole_frames(
+    chunks: Iterable[bytes], dtype: np.dtype, channels: int, rate_hz: int
+) -> Iterator[Samples]:
+    """Yield (time, channel) blocks of up to a second, carrying split samples over."""
+    size, spare = dtype.itemsize * channels, b""
+    for chunk in chunks:
+        data = spare + chunk
+        whole = len(data) // size
+        pcm = np.frombuffer(data, dtype, whole * channels).reshape(whole, channels)
+        spare = data[whole * size :]
+        for start in range(0, whole, rate_hz):
+            block = pcm[start : start + rate_hz].astype(np.float32)
+            yield block / np.float32(32768) if dtype.kind == "i" else block
+    if spare:
+        raise BadInput("BAD_PCM", f"the PCM ends part-way through a {size}-byte frame")
+
+
+def _as_frame(block: Samples, rate_hz: int) -> av.AudioFrame:
+    frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", f"{block.shape[1]}c")
+    frame.sample_rate = rate_hz
+    return frame
+
+
+def _resample(frames: Iterable[av.AudioFrame], block_size: int | None) -> Iterator[Samples]:
+    """Yield (time, channel) blocks at 16 kHz. The format may change on the way."""
+    formats = itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name))
+    for _, run in formats:
+        first = next(run)
+        channels = first.layout.nb_channels
+        _check_format(first.sample_rate, channels)
+        resampler = av.AudioResampler("flt", None, RATE, frame_size=block_size)
+        for frame in itertools.chain([first], run, [None]):
+            for block in resampler.resample(frame):
+                yield np.asarray(block.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _downmix(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Average the channels, turning over any that has so far been cancelling the others."""
+    totals = np.zeros((MAX_CHANNELS, 3))
+    for block in blocks:
+        if not np.abs(block).max(initial=0) < 1e10:
+            raise BadInput("BAD_SAMPLES", "the audio holds samples that are NaN or far too large")
+        mix = block[:, 0]
+        for channel in range(1, block.shape[1]):
+            other = block[:, channel]
+            terms = np.column_stack([totals[channel], [mix * other, mix * mix, other * other]])
+            sums = terms.cumsum(axis=1)
+            totals[channel] = sums[:, -1]
+            opposed = sums[0, 1:] < -0.5 * np.sqrt(sums[1, 1:] * sums[2, 1:])
+            mix = mix + np.where(opposed, -other, other)
+        yield mix / np.float32(block.shape[1])
+
+
+def _checked(blocks: Iterable[Samples], max_seconds: float) -> Iterator[Samples]:
+    total = 0
+    for block in blocks:
+        total += len(block)
+        _check_duration(total / RATE, max_seconds)
+        yield block
+
+
+def _check_duration(seconds: float, max_seconds: float) -> None:
+    if seconds > max_seconds:
+        raise OverLimit("AUDIO_TOO_LONG", f"the audio is longer than {max_seconds:g} seconds")
+
+
+def _check_format(rate_hz: int, channels: int) -> None:
+    if rate_hz not in SAMPLE_RATES_HZ:
+        raise BadInput("BAD_SAMPLE_RATE", f"the sample rate is {rate_hz} Hz, not 4 to 384 kHz")
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise BadInput(
+            "BAD_CHANNELS", f"the audio has {channels} channels, not 1 to {MAX_CHANNELS}"
+        )

@@ -1,0 +1,1 @@
+"""The one server that every service runs on."""

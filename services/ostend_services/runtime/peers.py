@@ -1,0 +1,47 @@
+"""Calls to other services, with the caller's deadline and cancellation passed on."""
+
+from typing import TypeVar
+
+import grpc
+
+from ostend import wire
+from ostend_services.errors import Refusal, Unavailable
+from ostend_services.runtime import calls
+from ostend_services.runtime.handlers import STATUS_CODES
+from ostend_services.runtime.settings import Settings
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+_REFUSALS = {code: kind for kind, code in STATUS_CODES.items()}
+
+
+class Peer:
+    def __init__(self, name: str, settings: Settings) -> None:
+        """Connects on the first call, so services may start in any order."""
+        if name not in settings.peers:
+            raise Unavailable(
+                "NO_PEER", f"the {name} service is needed: serve it too, or give --{name} ADDRESS"
+            )
+        self._name, self._address = name, settings.peers[name]
+        self.channel = wire.connect(self._address)
+
+    def call(
+        self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
+    ) -> Response:
+        """Make a call. The other service's refusal is raised as this one's own."""
+        call = calls.current.get()
+        try:
+            return call.wait_for(method.future(request, timeout=call.timeout()))
+        except grpc.RpcError as error:
+            raise self._translated(error) from error
+
+    def _translated(self, error: grpc.RpcError) -> Refusal:
+        code, reason = error.code(), wire.reason_of(error)
+        if reason and code in _REFUSALS:
+            return _REFUSALS[code](reason, error.details() or "")
+        if code == grpc.StatusCode.UNAVAILABLE:
+            message = f"the {self._name} service at {self._address} cannot be reached"
+            return Unavailable("PEER_UNREACHABLE", message)
+        message = f"the {self._name} service at {self._address} failed with {code.name}"
+        return _REFUSALS.get(code, Unavailable)("PEER_FAILED", message)

@@ -1,0 +1,127 @@
+"""Starts any set of services on one address, and drains them."""
+
+import dataclasses
+import importlib
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import prometheus_client
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from ostend import wire
+from ostend_services.errors import BadInput, Unavailable
+from ostend_services.runtime import handlers, logs
+from ostend_services.runtime.settings import Settings
+
+_SPARE_THREADS = 32
+_METRICS_PORT_OFFSET = 1000
+
+
+class Server:
+    """Listens from the moment it is made. A service is loaded on its first call, or by `load`."""
+
+    def __init__(self, settings: Settings) -> None:
+        threads = handlers.MAX_CALLS * len(settings.services) + _SPARE_THREADS
+        self._server = grpc.server(
+            ThreadPoolExecutor(threads, "grpc"),
+            options=[*wire.MESSAGE_LIMITS, ("grpc.so_reuseport", 0)],
+        )
+        self.address = self._bind(settings.listen)
+        here = dict.fromkeys(settings.services, _reachable(self.address))
+        self._settings = dataclasses.replace(settings, peers={**here, **settings.peers})
+        self._servicers: dict[str, object] = {}
+        self._loading = threading.Lock()
+        self._health = health.HealthServicer()
+        self._names = [self._add(name) for name in settings.services]
+        for name in ("", *self._names):
+            self._health.set(name, health_pb2.HealthCheckResponse.NOT_SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(listed, self._server)
+        self._server.start()
+
+    def load(self) -> None:
+        """Load every service now, and then report healthy."""
+        for name in self._settings.services:
+            self._servicer(name)
+        for name in ("", *self._names):
+            self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+
+    def drain(self, grace_seconds: float) -> None:
+        """Refuse new calls, and give those under way time to finish."""
+        self._health.enter_graceful_shutdown()
+        self._server.stop(grace_seconds).wait()
+
+    def _bind(self, address: str) -> str:
+        try:
+            port = self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            message = f"cannot listen on {address}: it is in use, or no address of this machine"
+            raise Unavailable("CANNOT_LISTEN", message) from error
+        return address if address.startswith("unix:") else f"{_split(address)[0]}:{port}"
+
+    def _add(self, name: str) -> str:
+        contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
+        (service,) = contract.services_by_name.values()
+        servicer: Callable[[], object] = lambda: self._servicers.get(name) or self._servicer(name)  # noqa: E731
+        handler = handlers.handler_for(service, servicer, self._settings.idle_seconds)
+        self._server.add_generic_rpc_handlers([handler])
+        return str(service.full_name)
+
+    def _servicer(self, name: str) -> object:
+        with self._loading:
+            if name not in self._servicers:
+                module = importlib.import_module(f"ostend_services.{name}.servicer")
+                self._servicers[name] = module.Servicer(self._settings)
+        return self._servicers[name]
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    if not settings.listen.startswith("unix:"):
+        _split(settings.listen)
+    server = Server(settings)
+    try:
+        metrics = _serve_metrics(settings)
+        server.load()
+        logs.info("serving", services=settings.services, address=server.address, metrics=metrics)
+        stopping.wait()
+        logs.info("draining", grace_seconds=settings.grace_seconds)
+    finally:
+        server.drain(settings.grace_seconds)
+    logs.info("stopped")
+
+
+def _serve_metrics(settings: Settings) -> str | None:
+    if settings.metrics == "off" or (not settings.metrics and settings.listen.startswith("unix:")):
+        return None
+    if settings.metrics:
+        host, port = _split(settings.metrics)
+    else:
+        host, port = "127.0.0.1", _split(settings.listen)[1]
+        port += _METRICS_PORT_OFFSET if port else 0
+    try:
+        http, _ = prometheus_client.start_http_server(port, host.strip("[]"))
+    except (OSError, OverflowError) as error:
+        message = f"cannot serve metrics on {host}:{port} ({error}); give another with --metrics"
+        raise Unavailable("CANNOT_LISTEN", message) from error
+    return f"{host}:{http.server_port}"
+
+
+def _split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise BadInput("BAD_ADDRESS", f"{address} is not of the form HOST:PORT")
+    return host, int(port)
+
+
+def _reachable(address: str) -> str:
+    """The address at which a process that listens on `address` can call itself."""
+    return address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "localhost:")

@@ -1,0 +1,49 @@
+"""Audio messages to samples."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+
+from ostend.v1 import common_pb2
+from ostend_services.errors import BadInput, OverLimit, Unavailable
+from ostend_services.media import audio
+
+MAX_UPLOAD_BYTES = 4 << 30
+_DTYPES = {
+    common_pb2.SAMPLE_TYPE_UNSPECIFIED: "<i2",
+    common_pb2.SAMPLE_TYPE_INT16: "<i2",
+    common_pb2.SAMPLE_TYPE_FLOAT32: "<f4",
+}
+
+
+def decode(
+    message: common_pb2.Audio, max_seconds: float = audio.MAX_SECONDS
+) -> Iterator[audio.Samples]:
+    if message.HasField("file"):
+        return audio.decode_file(message.file, max_seconds)
+    if message.HasField("pcm"):
+        return decode_pcm([message.pcm.data], message.pcm.format, max_seconds)
+    raise BadInput("NO_AUDIO", "the audio has neither a file nor PCM")
+
+
+def decode_upload(chunks: Iterable[bytes]) -> Iterator[audio.Samples]:
+    """A file in pieces. Some formats keep their index at the end, so it waits on disk."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            for chunk in chunks:
+                file.write(chunk)
+                if file.tell() > MAX_UPLOAD_BYTES:
+                    raise OverLimit("TOO_LARGE", f"the file is over {MAX_UPLOAD_BYTES >> 30} GiB")
+            file.seek(0)
+            yield from audio.decode_file(file)
+    except OSError as error:
+        raise Unavailable("STORAGE", f"the server cannot hold the file: {error}") from error
+
+
+def decode_pcm(
+    chunks: Iterable[bytes], layout: common_pb2.PcmFormat, max_seconds: float
+) -> Iterator[audio.Samples]:
+    if layout.sample_type not in _DTYPES:
+        raise BadInput("BAD_PCM", f"{layout.sample_type} is not a sample type")
+    rate_hz = layout.sample_rate_hz if layout.HasField("sample_rate_hz") else audio.RATE
+    channels = layout.channels if layout.HasField("channels") else 1
+    return audio.decode_pcm(chunks, _DTYPES[layout.sample_type], rate_hz, channels, max_seconds)
