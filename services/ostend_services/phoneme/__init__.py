@@ -1,0 +1,1 @@
+"""The phoneme service: sound to phones, their times, and frame embeddings."""

@@ -1,0 +1,75 @@
+"""A phoneme model: a folder with the net as model.onnx and its decoder as model.json."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from ostend_services.errors import BadInput, Conflict
+from ostend_services.phoneme.features import FRONT_ENDS
+from ostend_services.phoneme.spectrum import Matrix
+from ostend_services.phoneme.viterbi import PhoneLoop
+
+BUNDLED = Path(__file__).with_name("models")
+FORMAT = 1
+
+State = tuple[Matrix, ...]
+
+
+@dataclass(frozen=True)
+class Output:
+    log_states: Matrix
+    """(10 ms frame, state)."""
+    embeddings: Matrix
+    """(20 ms step, dimension)."""
+    state: State
+
+
+class Model:
+    def __init__(self, folder: Path) -> None:
+        self.name = folder.resolve().name
+        try:
+            self._net = (folder / "model.onnx").read_bytes()
+            text = (folder / "model.json").read_bytes()
+            config = json.loads(text)
+            if config["format"] != FORMAT:
+                raise ValueError(f"its format is {config['format']}, not {FORMAT}")
+            self.front_end = FRONT_ENDS[config["front_end"]]
+            self.delay_steps = int(config["delay_steps"])
+            self.loop = PhoneLoop(**{k: np.array(v, float) for k, v in config["loop"].items()})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise BadInput("BAD_MODEL", f"{folder} holds no phoneme model: {error}") from error
+        self.model_id = f"phoneme-{hashlib.sha256(self._net + text).hexdigest()[:12]}"
+
+    @functools.cached_property
+    def at_rest(self) -> State:
+        inputs = self._session.get_inputs()[1:]
+        return tuple(np.zeros(given.shape[1:], np.float32) for given in inputs)
+
+    def run(self, features: Sequence[Matrix], states: Sequence[State]) -> list[Output]:
+        """One batch of equally long pieces. No piece has any effect on another's output."""
+        values = (np.stack(features), *(np.stack(part) for part in zip(*states, strict=True)))
+        log_states, embeddings, *after = self._session.run(
+            None, dict(zip(("features", "past", "memory"), values, strict=True))
+        )
+        return [
+            Output(log_states[n], embeddings[n], tuple(part[n] for part in after))
+            for n in range(len(features))
+        ]
+
+    @functools.cached_property
+    def _session(self) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        # Calls run side by side on their own threads, so the runtime needs none to spin.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every length of input.
+        options.log_severity_level = 3
+        try:
+            return onnxruntime.InferenceSession(self._net, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise Conflict("BAD_MODEL", f"the model {self.name} is damaged: {error}") from error

@@ -1,0 +1,87 @@
+"""One recording or stream on its way from samples to phones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ostend_services.media.audio import RATE, Samples, join
+from ostend_services.phoneme.features import STRIDE, FeatureStream
+from ostend_services.phoneme.model import Model, Output, State
+from ostend_services.phoneme.phones import PHONES, STATES_PER_PHONE
+from ostend_services.phoneme.spectrum import HOP, MARGIN, Matrix
+from ostend_services.phoneme.utterances import Utterance, UtteranceDetector
+from ostend_services.phoneme.viterbi import Decoder, Phone
+
+_BLOCK_SAMPLES = 8 * RATE
+
+Net = Callable[[Matrix, State], Output]
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What one more piece of sound has settled."""
+
+    posteriors: Matrix
+    """(10 ms frame, phone)."""
+    embeddings: Matrix
+    """(20 ms step, dimension)."""
+    phones: list[Phone] = field(default_factory=list)
+    utterances: list[Utterance] = field(default_factory=list)
+
+
+class Recognizer:
+    def __init__(self, model: Model, net: Net | None = None) -> None:
+        self._model = model
+        self._net = net or (lambda features, state: model.run([features], [state])[0])
+        self._features = FeatureStream(model.front_end)
+        self._state = model.at_rest
+        self._steps = -model.delay_steps  # The net's first outputs are for times before the start.
+        self._decoder = Decoder(model.loop)
+        self._utterances = UtteranceDetector()
+        self.samples = 0
+
+    def whole(self, blocks: Iterable[Samples]) -> Iterator[Heard]:
+        """A recording in large pieces, which the net runs faster."""
+        waiting, size = [], 0
+        for block in blocks:
+            waiting.append(block)
+            size += len(block)
+            if size >= _BLOCK_SAMPLES:
+                if heard := self.push(join(waiting)):
+                    yield heard
+                waiting, size = [], 0
+        yield self.finish(join(waiting))
+
+    def push(self, samples: Samples) -> Heard | None:
+        self.samples += len(samples)
+        features = self._features.push(samples)
+        return None if features is None else self._decode(features)
+
+    def guess(self) -> list[Phone]:
+        return self._decoder.guess()
+
+    def finish(self, samples: Samples) -> Heard:
+        """Take the last samples, and feed silence until the net has answered for all of them."""
+        self.samples += len(samples)
+        step = STRIDE * HOP
+        silence = -self.samples % step + self._model.delay_steps * step + MARGIN
+        features = self._features.push(join([samples, np.zeros(silence, np.float32)]))
+        assert features is not None
+        heard, rest = self._decode(features), self.guess()
+        events = heard.utterances + self._utterances.push(rest) + self._utterances.finish()
+        return Heard(heard.posteriors, heard.embeddings, heard.phones + rest, events)
+
+    def _decode(self, features: Matrix) -> Heard:
+        output = self._net(features, self._state)
+        self._state = output.state
+        early = max(0, -self._steps)
+        real = self.samples // HOP - STRIDE * max(0, self._steps)
+        self._steps += len(output.embeddings)
+        log_states = output.log_states[STRIDE * early :][:real]
+        states = np.exp(log_states).reshape(-1, len(PHONES), STATES_PER_PHONE)
+        posteriors = states[..., 0] + states[..., 1] + states[..., 2]
+        phones = self._decoder.push(log_states, posteriors)
+        embeddings = output.embeddings[early:][: len(posteriors) // STRIDE]
+        events = self._utterances.push([*phones, self._decoder.open])
+        return Heard(posteriors, embeddings, phones, events)

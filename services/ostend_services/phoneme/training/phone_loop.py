@@ -1,0 +1,31 @@
+"""The decoder's probabilities, counted from the alignments."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ostend_services.phoneme.phones import STATES, STATES_PER_PHONE
+from ostend_services.phoneme.training.align import Aligned
+from ostend_services.phoneme.viterbi import PhoneLoop
+
+
+def count_loop(
+    corpus: Iterable[Aligned],
+    prior_weight: float = 0.5,
+    bigram_weight: float = 1.5,
+    insertion_penalty: float = 0.0,
+) -> PhoneLoop:
+    """The default weights gave the fewest errors on talkers held out from training."""
+    moves = np.zeros((STATES, STATES))
+    for item in corpus:
+        known = (item.states[:-1] >= 0) & (item.states[1:] >= 0)
+        np.add.at(moves, (item.states[:-1][known], item.states[1:][known]), 1)
+    frames = moves.sum(axis=1) + 2
+    stay = (moves.diagonal() + 1) / frames
+    pairs = moves[STATES_PER_PHONE - 1 :: STATES_PER_PHONE, ::STATES_PER_PHONE] + 1
+    return PhoneLoop(
+        prior=prior_weight * np.log(frames / frames.sum()),
+        stay=np.log(stay),
+        leave=np.log1p(-stay),
+        bigram=bigram_weight * np.log(pairs / pairs.sum(axis=1, keepdims=True)) - insertion_penalty,
+    )
