@@ -1,0 +1,1 @@
+"""The segment service: every acoustic comparison."""

@@ -1,0 +1,82 @@
+"""Dynamic time warping of a whole query onto any part of a recording.
+
+Each query frame moves 0 to 3 frames on in the recording, and pays the mean cosine distance to the
+frames that it covers, plus a penalty unless it moves 1. A row of the table then depends only on
+the row above, so the loop along the recording is vectorised.
+"""
+
+import numpy as np
+
+from ostend_services.compiled import compiled
+from ostend_services.segment.frames import Floats, Ints
+
+MAX_STEP = 3
+PENALTY = np.float32(0.12)
+FAR = np.float32(1e6)
+_HALF, _THIRD = np.float32(1 / 2), np.float32(1 / 3)
+
+
+@compiled
+def _next_row(costs: Floats, above: Floats, tags_above: Ints, row: Floats, tags: Ints) -> None:
+    """Fill `row`, giving each cell the tag of the one it came from. Columns 0 to 2 are padding."""
+    for j in range(len(costs) - MAX_STEP):
+        one, two = costs[j + 3], costs[j + 3] + costs[j + 2]
+        best, tag = above[j + 2] + one, tags_above[j + 2]
+        stay, stay_tag = above[j + 3] + one + PENALTY, tags_above[j + 3]
+        double, double_tag = above[j + 1] + two * _HALF + PENALTY, tags_above[j + 1]
+        triple = above[j] + (two + costs[j + 1]) * _THIRD + (PENALTY + PENALTY)
+        triple_tag = tags_above[j]
+        tag, best = (stay_tag, stay) if stay < best else (tag, best)
+        tag, best = (double_tag, double) if double < best else (tag, best)
+        tag, best = (triple_tag, triple) if triple < best else (tag, best)
+        row[j + 3], tags[j + 3] = best, tag
+
+
+@compiled
+def sweep(cosines: Floats, bounds: Ints, ceiling: Floats) -> tuple[Floats, Ints]:
+    """For each query and each frame, the distance and start of the best match that ends there.
+
+    Query q owns rows bounds[q] to bounds[q + 1] of `cosines`. A frame costs its `ceiling` less its
+    cosine: 1 for a real frame, and FAR for one that no match may cover.
+    """
+    width = cosines.shape[1]
+    distances = np.empty((len(bounds) - 1, width), np.float32)
+    starts = np.empty((len(bounds) - 1, width), np.int32)
+    costs = np.full(width + MAX_STEP, FAR, np.float32)
+    above, row = costs.copy(), costs.copy()
+    tags_above, tags = np.zeros(len(costs), np.int32), np.zeros(len(costs), np.int32)
+    for q in range(len(bounds) - 1):
+        for j in range(width):
+            above[j + MAX_STEP] = ceiling[j] - cosines[bounds[q], j]
+            tags_above[j + MAX_STEP] = j
+        for i in range(bounds[q] + 1, bounds[q + 1]):
+            for j in range(width):
+                costs[j + MAX_STEP] = ceiling[j] - cosines[i, j]
+            _next_row(costs, above, tags_above, row, tags)
+            above, row, tags_above, tags = row, above, tags, tags_above
+        scale = np.float32(1 / (bounds[q + 1] - bounds[q]))
+        for j in range(width):
+            distances[q, j], starts[q, j] = above[j + MAX_STEP] * scale, tags_above[j + MAX_STEP]
+    return distances, starts
+
+
+@compiled
+def best_path(cosines: Floats) -> Ints:
+    """The frame at which each query frame ends, on the best match."""
+    height, width = cosines.shape
+    costs = np.full(width + MAX_STEP, FAR, np.float32)
+    above, row = costs.copy(), costs.copy()
+    columns = np.arange(-MAX_STEP, width).astype(np.int32)
+    came_from = np.zeros((height, width + MAX_STEP), np.int32)
+    for j in range(width):
+        above[j + MAX_STEP] = 1 - cosines[0, j]
+    for i in range(1, height):
+        for j in range(width):
+            costs[j + MAX_STEP] = 1 - cosines[i, j]
+        _next_row(costs, above, columns, row, came_from[i])
+        above, row = row, above
+    path = np.empty(height, np.int32)
+    path[-1] = above.argmin() - MAX_STEP
+    for i in range(height - 1, 0, -1):
+        path[i - 1] = came_from[i, path[i] + MAX_STEP]
+    return path

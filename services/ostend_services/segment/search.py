@@ -1,0 +1,113 @@
+"""Many queries in many recordings, in blocks that stay in the processor's cache."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.compiled import compiled
+from ostend_services.segment import dtw
+from ostend_services.segment.frames import Floats, Ints
+
+_QUERY_ROWS = 256
+_COLUMNS = 2048
+_REEL_FRAMES = 16 * _COLUMNS
+
+
+@dataclass(frozen=True)
+class Reel:
+    """Recordings end to end, each followed by a frame that no match may cover."""
+
+    first: int
+    embeddings: Floats
+    ceiling: Floats
+    bounds: Ints
+
+
+@dataclass(frozen=True)
+class Block:
+    first_query: int
+    queries: Sequence[Floats]
+    reel: Reel
+
+
+def blocks(queries: Sequence[Floats], recordings: Sequence[Floats]) -> Iterator[Block]:
+    for first, group in _groups(recordings, _REEL_FRAMES):
+        gap = np.zeros((1, group[0].shape[1]), np.float32)
+        bounds = np.cumsum([0, *(len(r) + 1 for r in group)], dtype=np.int32)
+        ceiling = np.ones(bounds[-1], np.float32)
+        ceiling[bounds[1:] - 1] = dtw.FAR
+        reel = Reel(first, np.concatenate([x for r in group for x in (r, gap)]), ceiling, bounds)
+        for first_query, some in _groups(queries, _QUERY_ROWS):
+            yield Block(first_query, some, reel)
+
+
+def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, Floats]:
+    """Rows of query, recording, start frame and end frame, and the distance of each."""
+    reel, rows = block.reel, np.concatenate(block.queries)
+    bounds = np.cumsum([0, *map(len, block.queries)], dtype=np.int32)
+    reach = dtw.MAX_STEP * max(map(len, block.queries))  # No match is longer than this.
+    distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
+    starts = np.empty(distances.shape, np.int32)
+    for begin in range(0, len(reel.ceiling), _COLUMNS):
+        early, end = max(0, begin - reach), begin + _COLUMNS
+        cosines = rows @ reel.embeddings[early:end].T
+        found, began = dtw.sweep(cosines, bounds, reel.ceiling[early:end])
+        distances[:, begin:end] = found[:, begin - early :]
+        starts[:, begin:end] = began[:, begin - early :] + early
+    matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
+    matches[:, :2] += (block.first_query, reel.first)
+    return matches, nearness.clip(0)
+
+
+@compiled
+def pick(
+    distances: Floats, starts: Ints, bounds: Ints, max_matches: int, max_distance: float
+) -> tuple[Ints, Floats]:
+    """The nearest matches of each query in each recording that do not overlap."""
+    room = len(distances) * min(distances.shape[1], max_matches * (len(bounds) - 1))
+    matches, nearness, count = np.empty((room, 4), np.int32), np.empty(room, np.float32), 0
+    for q in range(len(distances)):
+        for r in range(len(bounds) - 1):
+            offset = bounds[r]
+            ending = distances[q, offset : bounds[r + 1] - 1]
+            taken, left = np.zeros(len(ending), np.bool_), max_matches
+            for end in _nearest_first(ending, max_matches == 1, max_distance):
+                start = starts[q, offset + end] - offset
+                if left and not taken[start : end + 1].any():
+                    taken[start : end + 1] = True
+                    matches[count, 0], matches[count, 1] = q, r
+                    matches[count, 2], matches[count, 3] = start, end + 1
+                    nearness[count] = ending[end]
+                    count, left = count + 1, left - 1
+    return matches[:count].copy(), nearness[:count].copy()
+
+
+@compiled
+def _nearest_first(ending: Floats, only_best: bool, max_distance: float) -> np.ndarray:
+    """The local minima that are near enough."""
+    minima, count = np.empty(len(ending), np.int64), 0
+    if only_best:
+        if len(ending):
+            minima[0] = ending.argmin()
+            count = 1 if ending[minima[0]] <= max_distance else 0
+        return minima[:count]
+    for j in range(len(ending)):
+        if ending[j] <= min(
+            max_distance, ending[max(j - 1, 0)], ending[min(j + 1, len(ending) - 1)]
+        ):
+            minima[count] = j
+            count += 1
+    return minima[:count][np.argsort(ending[minima[:count]], kind="mergesort")]
+
+
+def _groups(items: Sequence[Floats], frames: int) -> Iterator[tuple[int, Sequence[Floats]]]:
+    """Runs of items with at most `frames` frames, or of one item, and where each run starts."""
+    first = total = 0
+    for index, item in enumerate(items):
+        if total + len(item) + 1 > frames and index > first:
+            yield first, items[first:index]
+            first, total = index, 0
+        total += len(item) + 1
+    if items:
+        yield first, items[first:]

@@ -1,0 +1,1 @@
+"""The shape service: every visual encoding and comparison."""

@@ -1,0 +1,78 @@
+"""Descriptions of the edges in a small, centred patch: on the outline, and inside it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ostend_services.media.images import Pixels
+from ostend_services.shape.figure import Figure
+from ostend_services.shape.histogram import Doubles, soft_histogram
+from ostend_services.shape.outline import Outline
+
+_SIDE = 48
+_Y, _X = (np.indices((_SIDE, _SIDE)).reshape(2, -1) + 0.5) / _SIDE
+_PLACE = (2 * _X - 1) + 1j * (2 * _Y - 1)
+_RADIUS, _OUTWARD = np.abs(_PLACE), (_PLACE / np.abs(_PLACE)).astype(np.complex64)
+_RINGS = np.maximum(0, 1 - np.abs(4 * _RADIUS[:, None] - np.arange(5)))
+_BASIS = (_RINGS[:, :, None] * _OUTWARD[:, None, None] ** -np.arange(-4, 5)).reshape(_SIDE**2, -1)
+_BASIS = _BASIS.astype(np.complex64)
+
+Gradients = NDArray[np.complex64]
+
+
+@dataclass(frozen=True)
+class Patch:
+    outline: Gradients
+    inner: Gradients
+    """Zero outside the object."""
+    inside: NDArray[np.float32]
+    """From 0 to 1: how surely a pixel is clear of the outline."""
+    colours: Pixels
+
+
+def cut_patch(figure: Figure, z: Outline) -> Patch:
+    moments = cv2.moments(figure.mask, binaryImage=True)
+    centre = complex(moments["m10"], moments["m01"]) / moments["m00"]
+    radii = np.abs(z - centre)
+    step = (0.5 * radii.max() + 0.7 * np.sqrt(np.mean(radii**2))) / (_SIDE / 2)
+    corner = centre - step * (_SIDE - 1) / 2 * (1 + 1j)
+    source = np.array([[step, 0, corner.real], [0, step, corner.imag]])
+    layers = cv2.GaussianBlur(
+        cv2.merge([figure.image[..., :3], figure.mask]), (0, 0), max(0.5, 0.4 * step)
+    )
+    patch = cv2.warpAffine(
+        layers, source, (_SIDE, _SIDE), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    )
+    cover = patch[..., 3].astype(np.float32) / 255
+    grey = cv2.cvtColor(patch, cv2.COLOR_RGBA2GRAY).astype(np.float32) / 255
+    inside = cv2.erode(cover, np.ones((3, 3), np.uint8), borderValue=0).ravel() ** 8
+    inner = _gradients(grey) * (0 if figure.silhouette else inside)
+    return Patch(_gradients(cover), inner, inside, patch[..., :3].reshape(-1, 3))
+
+
+def ring_harmonics(gradients: Gradients, orders: tuple[int, ...]) -> Doubles:
+    """How edge direction, taken against the radius, varies round each ring, at any rotation."""
+    some = np.flatnonzero(np.abs(gradients) > 1e-3)
+    strength = np.abs(gradients[some])
+    turn = gradients[some] / strength * _OUTWARD[some].conj()
+    return np.asarray(np.abs(np.array([strength * turn**n for n in orders]) @ _BASIS[some]), float)
+
+
+def upright_histogram(gradients: Gradients, directions: int, turn: float) -> Doubles:
+    """Edge directions on a 4 x 4 grid, repeating every `turn` radians. Rotation does change it."""
+    places = ((_Y - 0.125) / 0.75, (_X - 0.125) / 0.75, np.angle(gradients) / turn)
+    return soft_histogram(places, (4, 4, directions), (False, False, True), np.abs(gradients))
+
+
+def texture_histogram(patch: Patch) -> Doubles:
+    """Inner pixels by radius, edge strength, and how far the edge points away from the radius."""
+    strength = np.abs(patch.inner)
+    across = np.abs((patch.inner * _OUTWARD.conj()).imag) / (strength + 0.01)
+    return soft_histogram((_RADIUS, np.sqrt(strength / 2), across), (4, 8, 3), weights=patch.inside)
+
+
+def _gradients(layer: np.ndarray) -> Gradients:
+    both = cv2.merge([cv2.Sobel(layer, cv2.CV_32F, 1, 0), cv2.Sobel(layer, cv2.CV_32F, 0, 1)])
+    return both.view(np.complex64).ravel()

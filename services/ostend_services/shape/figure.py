@@ -1,0 +1,153 @@
+"""Figure and ground: the mask of one object on a plain background.
+
+As in the paper, a Gaussian models the background's colour with the illumination divided out, and
+the object is the large region near the centre. Brightness is a third, loosely held axis, so that
+grey on white is seen too. Between what is surely object and surely ground, the sharpest edge
+decides, which leaves soft shadows out.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ostend_services.errors import BadInput
+from ostend_services.media.images import Pixels
+
+Mask = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+
+_SIDE = 192
+_LOG = np.log(np.arange(256, dtype=np.float32) + 24)  # The offset calms the noise of dark pixels.
+_AXES = np.array([[1, -1, 0], [-0.5, -0.5, 1], [1 / 3, 1 / 3, 1 / 3]], np.float32)
+"""Log RGB to red against green, blue against yellow, and brightness."""
+_NOISE = np.diag([0.02, 0.02, 0.03]) ** 2
+_SHADOW = np.diag([0.01, 0.02, 0.16]) ** 2
+_SHADE = 0.45
+"""The share of the light that is left in a typical shadow."""
+_GROUND, _FIGURE = 3.5, 6.5
+"""In standard deviations from the background."""
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_REMEDY = "show one object on a plain background, or give a PNG that is transparent around it"
+
+
+@dataclass(frozen=True)
+class Figure:
+    image: Pixels
+    mask: Mask
+    """Of the image's size: 255 on the object, holes included, and 0 elsewhere."""
+    silhouette: bool = False
+    """True if the outline is all that there is to see."""
+
+
+def find_object(image: Pixels) -> Figure:
+    if image.shape[2] == 4 and _rim(image[..., 3]).mean() < 128:
+        return Figure(image, _main_region((image[..., 3] > 127).astype(np.uint8)))
+    height, width = image.shape[:2]
+    if min(height, width) < 8:
+        raise _no_object()
+    if (silhouette := _silhouette(image)) is not None:
+        return Figure(image, _main_region(silhouette), silhouette=True)
+    scale = min(1.0, _SIDE / max(height, width))
+    size = (max(8, round(width * scale)), max(8, round(height * scale)))
+    small = cv2.resize(np.ascontiguousarray(image[..., :3]), size, interpolation=cv2.INTER_LINEAR)
+    mask = _main_region(_separate(small))
+    _check_plain(small, mask)
+    mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_LINEAR)
+    return Figure(image, cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1])
+
+
+def _silhouette(image: Pixels) -> Mask | None:
+    """In a black and white drawing, the tone that keeps away from the edge."""
+    red, green, blue = (image[::3, ::3, n].astype(np.int16) for n in range(3))
+    tones = np.bincount(np.digitize(green, [40, 215]).ravel(), minlength=3)
+    coloured = max(np.abs(red - green).max(), np.abs(blue - green).max()) > 30
+    if coloured or tones[1] >= 0.6 * min(tones[0], tones[2]):
+        return None
+    light = image[..., 1] > 127
+    return np.asarray(light == (_rim(light).mean() < light.mean()), np.uint8)
+
+
+def _colours(image: np.ndarray) -> Floats:
+    return np.asarray(cv2.transform(cv2.LUT(image, _LOG), _AXES), np.float32)
+
+
+def _separate(image: Pixels) -> Mask:
+    smooth = cv2.GaussianBlur(image, (3, 3), 0.6)
+    colours, rim = _colours(smooth), _rim(smooth)[None]
+    mean, covariance = background_gaussian(_colours(rim)[0])
+    strict = _deviations(colours, mean, covariance)
+    loose = _deviations(colours, mean, covariance + _SHADOW)
+    shaded = background_gaussian(_colours((rim * _SHADE).astype(np.uint8))[0])
+    loose = np.minimum(loose, _deviations(colours, shaded[0], shaded[1] + _SHADOW))
+    band = (strict[:, 0] > _GROUND) & (strict[:, -1] > _GROUND)
+    if band.mean() > 0.04:  # What runs from side to side is a table or a wall.
+        other = _deviations(colours, *background_gaussian(colours[band][:, [0, -1]].reshape(-1, 3)))
+        strict, loose = np.minimum(strict, other), np.minimum(loose, other)
+    figure, plain = loose > _FIGURE, strict > _FIGURE
+    if figure.sum() < 0.25 * plain.sum():  # The object differs only in brightness.
+        figure = strict > max(_FIGURE, 0.6 * float(np.percentile(strict[plain], 75)))
+    markers = np.zeros(figure.shape, np.int32)
+    markers[cv2.erode((strict < _GROUND).astype(np.uint8), _CROSS) > 0] = 1
+    markers[cv2.erode(figure.astype(np.uint8), _CROSS) > 0] = 2
+    # The watershed gives up the outermost pixels, and leaves a line between the two regions.
+    padded = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    regions = cv2.watershed(padded, np.pad(markers, 1))[1:-1, 1:-1]
+    return np.asarray((regions == 2) | ((regions < 0) & figure), np.uint8)
+
+
+def background_gaussian(rim: Floats) -> tuple[Floats, NDArray[np.float64]]:
+    """Fitted from the commonest colour outwards, so an object that touches the edge stays out."""
+    rim = rim[::2]
+    mean, covariance = np.median(rim, axis=0), np.diag([0.05, 0.08, 0.25]) ** 2
+    for _ in range(3):
+        offsets = rim - mean
+        squares = np.einsum("ij,ij->i", offsets @ np.linalg.inv(covariance), offsets)
+        near = rim[squares <= max(3.5**2, np.sort(squares)[len(rim) // 2])]
+        mean = near.sum(axis=0) / len(near)
+        covariance = (near - mean).T @ (near - mean) / len(near) + _NOISE
+    return mean, covariance
+
+
+def _deviations(colours: Floats, mean: Floats, covariance: NDArray[np.float64]) -> Floats:
+    """The Mahalanobis distance of every pixel."""
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    white = cv2.transform(colours, np.column_stack([whiten, -whiten @ mean]))
+    return np.sqrt(cv2.transform(white * white, np.ones((1, 3))))
+
+
+def _rim(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _main_region(figure: Mask) -> Mask:
+    """The region that is largest, counting for less away from the centre."""
+    outlines, _ = cv2.findContours(figure, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    height, width = figure.shape
+
+    def prominence(outline: np.ndarray) -> float:
+        x, y, w, h = cv2.boundingRect(outline)
+        off_centre = ((x + w / 2) / width - 0.5) ** 2 + ((y + h / 2) / height - 0.5) ** 2
+        return cv2.contourArea(outline) * float(np.exp(-8 * off_centre))
+
+    best = max(outlines, key=prominence, default=None)
+    if best is None:
+        raise _no_object()
+    breadth, length = sorted(cv2.minAreaRect(best)[1])
+    if length < max(8, 0.07 * max(height, width)) or breadth < max(3, 0.03 * length):
+        raise _no_object()
+    return cv2.drawContours(np.zeros_like(figure), [best], -1, 255, cv2.FILLED)
+
+
+def _check_plain(image: Pixels, mask: Mask) -> None:
+    """In a cluttered scene some patch always stands out, but its outline means nothing."""
+    ground = cv2.dilate(mask, np.ones((7, 7), np.uint8)) == 0
+    edges = cv2.Canny(cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (5, 5), 0), 50, 110)
+    if np.count_nonzero(edges[ground]) > 0.04 * ground.sum() + 50:
+        message = f"the object cannot be told from its background; {_REMEDY}"
+        raise BadInput("CLUTTERED", message)
+
+
+def _no_object() -> BadInput:
+    return BadInput("NO_OBJECT", f"no object was found in the image; {_REMEDY}")
