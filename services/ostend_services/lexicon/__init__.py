@@ -1,0 +1,1 @@
+"""The lexicon service: events, their statistics, and words."""

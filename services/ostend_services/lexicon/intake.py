@@ -1,0 +1,75 @@
+"""Recordings and pictures on their way in: encoded once each, and held until the commit."""
+
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ostend.v1 import common_pb2, lexicon_pb2
+from ostend_services.errors import BadInput, Unavailable, about
+from ostend_services.lexicon import names
+from ostend_services.lexicon.hearing import Hearing
+from ostend_services.lexicon.seeing import Seeing
+from ostend_services.lexicon.store import Source
+from ostend_services.media import audio
+
+
+class Spool:
+    """A nameless file, so that a long lesson takes little memory and leaves nothing if it fails."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._lock = threading.Lock()
+
+    def put(self, encoding: bytes, data: bytes) -> Callable[[], tuple[bytes, bytes]]:
+        try:
+            with self._lock:
+                start = self._file.tell()
+                self._file.write(encoding + data)
+                self._file.flush()
+        except OSError as error:
+            raise Unavailable("STORAGE", f"the lesson cannot be stored: {error}") from error
+        first, second, handle = len(encoding), len(data), self._file.fileno()
+        return lambda: (os.pread(handle, first, start), os.pread(handle, second, start + first))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class Intake:
+    """`held` are the digests that need no encoding, as the lexicon has them."""
+
+    def __init__(self, hearing: Hearing, seeing: Seeing, spool: Spool, held: set[bytes]) -> None:
+        self._hearing, self._seeing, self._spool, self._held = hearing, seeing, spool, held
+        self._model_id = hearing.model_id()
+
+    def recording(self, samples: audio.Samples, source: str, offset_seconds: float = 0) -> Source:
+        peak = max(float(np.abs(samples).max(initial=0)), 1e-9)
+        pcm = audio.to_int16(samples / np.float32(peak)).tobytes()  # Faint sound keeps its detail.
+        digest = hashlib.sha256(pcm).digest()
+        if digest in self._held:
+            return Source(digest, source, offset_seconds)
+        content = self._spool.put(self._hearing.encode(pcm, self._model_id), pcm)
+        return Source(digest, source, offset_seconds, self._model_id, content)
+
+    def pictures(self, pictures: Sequence[lexicon_pb2.Picture]) -> list[Source]:
+        sources = [Source(_digest(p.image), names.checked_source(p.source)) for p in pictures]
+        new = [n for n, source in enumerate(sources) if source.digest not in self._held]
+        results = self._seeing.encode([pictures[n].image for n in new], reduced=True) if new else []
+        for n, result in zip(new, results, strict=True):
+            if result.HasField("failure"):
+                with about(sources[n].source or "a picture"):
+                    raise BadInput(result.failure.reason, result.failure.message)
+            content = self._spool.put(result.features.SerializeToString(), result.reduced)
+            sources[n] = Source(
+                sources[n].digest, sources[n].source, 0, result.features.model_id, content
+            )
+        return sources
+
+
+def _digest(image: common_pb2.Image) -> bytes:
+    return hashlib.sha256(image.SerializeToString(deterministic=True)).digest()

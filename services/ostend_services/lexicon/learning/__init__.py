@@ -1,0 +1,1 @@
+"""Recurrence and maximum mutual information: from events to words."""

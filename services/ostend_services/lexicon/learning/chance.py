@@ -1,0 +1,54 @@
+"""How much evidence chance alone gives, and so where the list of words ends."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.lexicon.learning.information import Ranking, maximise
+from ostend_services.lexicon.learning.lesson import Lesson
+from ostend_services.lexicon.speech import Ints
+
+SHUFFLES = 100
+FALSE_LESSONS = 0.01
+"""The chance that unrelated pairs give a word as strong as a lone word must be."""
+FALSE_SHARE = 0.05
+"""The expected share of false words, once several words vouch for the lesson."""
+SELECTION = 0.25
+"""The candidates were picked with the pictures in view, which a later shuffle does not undo. For a
+lesson with many more stretches than candidates, that is worth about this share of the evidence."""
+
+
+@dataclass(frozen=True)
+class Chance:
+    """A Gumbel distribution of the best evidence in a lesson of unrelated pairs."""
+
+    mode: float
+    scale: float
+
+    def bar(self, false_words: float) -> float:
+        """The evidence that chance passes `false_words` times a lesson, on average."""
+        return self.mode - self.scale * math.log(false_words)
+
+    def real(self, evidence: Sequence[float]) -> int:
+        """How many of the words, best first, to believe: the Benjamini-Hochberg step-up rule."""
+        passing = (
+            count
+            for count, value in enumerate(evidence, 1)
+            if value > self.bar(FALSE_SHARE * count if count > 1 else FALSE_LESSONS)
+        )
+        return max(passing, default=0)
+
+
+def measure(lesson: Lesson, ranking: Ranking, origins: Ints, rng: np.random.Generator) -> Chance:
+    nothing = np.zeros(len(lesson.scenes), bool)
+    best = [
+        maximise(
+            ranking, origins, rng.permutation(lesson.scenes), lesson.rings, nothing
+        ).evidence.max()
+        for _ in range(SHUFFLES)
+    ]
+    scale = max(1.0, float(np.std(best)) * math.sqrt(6) / math.pi)
+    mode = float(np.mean(best)) - np.euler_gamma * scale
+    return Chance(mode * (1 + SELECTION), scale)

@@ -1,0 +1,99 @@
+"""Mutual information between "sounds like this" and "looks like that", over the events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.compiled import compiled
+from ostend_services.lexicon.learning.lesson import VISUAL_RADII
+from ostend_services.lexicon.speech import Flags, Floats, Ints
+
+SMOOTHING = 0.25
+"""Added to each of the four counts."""
+MAX_RADIUS = 0.6
+"""No acoustic radius is wider: beyond it, matches are not the same word."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    evidence: Floats
+    """(candidate): the greatest mutual information times the number of events, in nats."""
+    hits: Ints
+    """(candidate): how many of the acoustically nearest events lie within its acoustic radius."""
+    ring: Ints
+    """(candidate): its visual radius."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """For each candidate, the events within the widest acoustic radius, nearest first."""
+
+    events: Ints
+    counts: Ints
+
+    @staticmethod
+    def of(distances: Floats) -> "Ranking":
+        counts = np.minimum((distances <= MAX_RADIUS).sum(axis=1), 2 * distances.shape[1] // 3)
+        order = distances.argsort(axis=1, kind="stable")[:, : counts.max(initial=0)]
+        return Ranking(np.ascontiguousarray(order), counts)
+
+
+def maximise(ranking: Ranking, origins: Ints, scenes: Ints, rings: Ints, explained: Flags) -> Peak:
+    """Search both radii, round each candidate's sound and its origin's scene.
+
+    The event that a candidate came from is left out, as it is bound to match. A match in an
+    `explained` event, whose thing another word has named, earns nothing.
+    """
+    counts = np.arange(len(scenes) + 1) + SMOOTHING * np.array([[1], [2], [4]])
+    table = counts * np.log(counts)
+    return Peak(
+        *_maximise(ranking.events, ranking.counts, origins, scenes, rings, explained, table)
+    )
+
+
+@compiled
+def evidence(both: int, heard: int, seen: int, events: int, n_log_n: Floats) -> float:
+    """n I(A;V) from smoothed counts. `n_log_n` has rows for a cell, a margin and the total."""
+    cell, margin = n_log_n[0], n_log_n[1]
+    cells = cell[both] + cell[heard - both] + cell[seen - both] + cell[events - heard - seen + both]
+    margins = margin[heard] + margin[events - heard] + margin[seen] + margin[events - seen]
+    return float(cells - margins + n_log_n[2, events])
+
+
+@compiled
+def _maximise(
+    ranked: Ints,
+    counts: Ints,
+    origins: Ints,
+    scenes: Ints,
+    rings: Ints,
+    explained: Flags,
+    n_log_n: Floats,
+) -> tuple[Floats, Ints, Ints]:
+    best = np.zeros(len(origins))
+    hits, radii = np.zeros(len(origins), np.int64), np.zeros(len(origins), np.int64)
+    seen, both = np.zeros(VISUAL_RADII + 1, np.int64), np.zeros(VISUAL_RADII + 1, np.int64)
+    spent, events = np.zeros(VISUAL_RADII, np.int64), len(scenes) - 1
+    for c in range(len(origins)):
+        ring_of = rings[scenes[origins[c]]]
+        seen[:], both[:], spent[:], matched = 0, 0, 0, 0
+        for event in range(len(scenes)):
+            seen[ring_of[scenes[event]]] += event != origins[c]
+        for ring in range(1, VISUAL_RADII):
+            seen[ring] += seen[ring - 1]
+        for rank in range(counts[c]):
+            event = ranked[c, rank]
+            if event == origins[c]:
+                continue
+            matched += 1
+            for ring in range(ring_of[scenes[event]], VISUAL_RADII):
+                if explained[event]:
+                    spent[ring] += 1
+                    continue
+                both[ring] += 1
+                heard = matched - spent[ring]
+                if both[ring] * events > heard * seen[ring]:
+                    value = evidence(both[ring], heard, seen[ring], events, n_log_n)
+                    if value > best[c]:
+                        best[c], hits[c], radii[c] = value, rank + 1, ring
+    return best, hits, radii

@@ -1,0 +1,161 @@
+"""Event-level recurrence and maximum mutual information, from a lesson to its words."""
+
+import math
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.lexicon.learning import chance, cutting, meaning
+from ostend_services.lexicon.learning.information import MAX_RADIUS, Ranking, maximise
+from ostend_services.lexicon.learning.lesson import Lesson
+from ostend_services.lexicon.learning.proposal import propose
+from ostend_services.lexicon.speech import Acoustics, Flags, Floats, Ints, Span, Speech
+
+MIN_EVENTS = 12
+_NEIGHBOURS = 3
+_MEMBERS = 24
+_SECOND_NAME = 1e-4
+"""A thing's further name must beat chance by far: its first name's company would often pass."""
+
+
+@dataclass(frozen=True)
+class Found:
+    examples: Sequence[Span]
+    """The clearest first."""
+    template: Speech
+    radius: float
+    bits: float
+    scenes: Ints
+    """Those that it names, the most typical first."""
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """One template's best match in every utterance."""
+
+    distances: Floats
+    seconds: Floats
+
+    def spans(self, lesson: Lesson, utterances: Ints) -> list[Span]:
+        times = self.seconds[utterances].tolist()
+        spans = (Span(lesson.utterances[n], *t) for n, t in zip(utterances, times, strict=True))
+        return [span for span in spans if span.end - span.start > 0.07]
+
+
+def learn(lesson: Lesson, acoustics: Acoustics) -> Generator[tuple[str, float], None, list[Found]]:
+    """Yield each stage and the share of the work done, then return the words, best first."""
+    if len(lesson.scenes) < MIN_EVENTS or len(lesson.distances) < 2:
+        return []
+    rng = np.random.default_rng(0)
+    yield "finding sounds that recur", 0
+    candidates = propose(lesson, acoustics, rng)
+    if not candidates:
+        return []
+    origins = np.array([candidate.utterance for candidate in candidates])
+    yield "searching every utterance for them", 0.2
+    searched = acoustics.nearest([candidate.span for candidate in candidates], lesson.utterances)
+    yield "averaging like sounds and searching again", 0.45
+    groups = [
+        [candidate.span, *_neighbours(lesson, _Matches(*found), candidate.utterance)]
+        for candidate, *found in zip(candidates, *searched, strict=True)
+    ]
+    averages = [average.speech.whole() for average in acoustics.average(groups)]
+    distances, seconds = acoustics.nearest(averages, lesson.utterances)
+    yield "measuring chance", 0.75
+    ranking = Ranking.of(distances)
+    luck = chance.measure(lesson, ranking, origins, rng)
+    yield "choosing words", 0.85
+
+    explained, untried = np.zeros(len(lesson.scenes), bool), np.ones(len(origins), bool)
+    named = np.zeros(len(lesson.distances), bool)
+    firsts: list[tuple[float, Found]] = []
+    further: list[Found] = []
+    while untried.any():
+        peak = maximise(ranking, origins, lesson.scenes, lesson.rings, explained)
+        best = int((peak.evidence * untried).argmax())
+        evidence, untried[best] = float(peak.evidence[best] * untried[best]), False
+        if evidence <= max(0, luck.bar(chance.FALSE_SHARE * (len(firsts) + 5))):
+            break
+        heard = np.isin(np.arange(len(explained)), ranking.events[best, : peak.hits[best]])
+        inside = lesson.rings[lesson.scenes[origins[best]]] <= peak.ring[best]
+        matches = _Matches(distances[best], seconds[best])
+        polished = _polish(lesson, acoustics, matches, heard, inside, explained)
+        if polished is None:
+            continue
+        word, said = polished
+        if named[word.scenes].mean() < 0.5:
+            firsts.append((evidence, word))
+        elif evidence > luck.bar(_SECOND_NAME) and explained[said].mean() < 0.5:
+            further.append(word)
+        else:
+            continue
+        explained |= said
+        named[word.scenes] = True
+    real = luck.real([evidence for evidence, _ in firsts])
+    words = [word for _, word in firsts[:real]] + further
+    return sorted(words, key=lambda word: -word.bits)
+
+
+def _neighbours(lesson: Lesson, matches: _Matches, origin: int) -> list[Span]:
+    """Chosen by sound alone, so that shuffling the pictures afterwards is still a fair test."""
+    nearest = matches.distances.argsort(kind="stable")[: _NEIGHBOURS + 1]
+    near = (nearest != origin) & (matches.distances[nearest] < 0.8 * MAX_RADIUS)
+    return matches.spans(lesson, nearest[near])
+
+
+def _polish(
+    lesson: Lesson,
+    acoustics: Acoustics,
+    matches: _Matches,
+    heard: Flags,
+    inside: Flags,
+    explained: Flags,
+) -> tuple[Found, Flags] | None:
+    """Cut the word from its sayings, average them, and search again; return it and its events."""
+    scenes = meaning.named_scenes(lesson.scenes, heard, inside)
+    for _ in range(3):
+        said = np.flatnonzero(heard & scenes[lesson.scenes])
+        nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
+        if len(members := matches.spans(lesson, nearest)) < 3:
+            return None
+        examples = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
+        if len(examples) < 3:
+            return None
+        template = acoustics.average([examples])[0].speech
+        matches = _Matches(
+            *(a[0] for a in acoustics.nearest([template.whole()], lesson.utterances))
+        )
+        radius = meaning.acoustic_radius(matches.distances, scenes[lesson.scenes])
+        heard = matches.distances <= radius
+        scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
+    if not scenes.any():
+        return None
+    meant, chosen = scenes[lesson.scenes], np.flatnonzero(scenes)
+    typical = lesson.distances[np.ix_(chosen, chosen)].mean(axis=0).argsort(kind="stable")
+    word = Found(examples, template, radius, mutual_information(heard, meant), chosen[typical])
+    return word, heard & meant
+
+
+def mutual_information(heard: Flags, seen: Flags) -> float:
+    """I(A;V) in bits."""
+    joint = np.bincount(2 * heard + seen, minlength=4).reshape(2, 2) / len(heard)
+    apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+    return float((joint[joint > 0] * np.log(joint[joint > 0] / apart[joint > 0])).sum()) / math.log(
+        2
+    )
+
+
+def advice(lesson: Lesson) -> str:
+    """What a lesson that gave no words lacks."""
+    spoken = sum(bool(speech.phones) for speech in lesson.utterances)
+    if 2 * spoken < len(lesson.utterances):
+        return (
+            f"Only {spoken} of {len(lesson.utterances)} events hold speech; check the microphone."
+        )
+    if len(lesson.distances) < 3:
+        return "Show three or more things: a name stands out by being said for only one of them."
+    return (
+        f"No sound went with a thing more than chance would have it in these {spoken} utterances. "
+        "Add more: about five things, each named in six or more different sentences, is enough."
+    )

@@ -1,0 +1,116 @@
+"""An Observe stream, from its messages to rows in one transaction."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from ostend import wire
+from ostend.v1 import lexicon_pb2 as pb
+from ostend_services.errors import BadInput, OverLimit, about
+from ostend_services.lexicon import names, schema, store
+from ostend_services.lexicon.intake import Intake
+from ostend_services.lexicon.store import Source
+from ostend_services.media import audio
+from ostend_services.runtime import calls, messages, sound
+
+MAX_EVENTS, MAX_PICTURES = 20_000, 50_000
+MAX_EVENT_SECONDS, MAX_LESSON_SECONDS = 120, 8 * 3600
+_BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
+_END_SLACK_SECONDS = 0.25
+"""An end may overshoot by this much, as tools round times and differ on a codec's padding."""
+
+_Job = Callable[[], list[Source]]
+
+
+class Observation:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._pictures: list[Source] = []
+        self._recordings: list[Source] = []
+        self._shown: list[Sequence[int]] = []
+        self._seconds: list[float] = []
+
+    def take(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[int]:
+        """Encode the stream up to its commit, yielding the count of items done."""
+        for into, sources in calls.overlap(lambda job: (job[0], job[1]()), self._jobs(requests)):
+            into += sources
+            yield len(self._pictures) + len(self._recordings)
+
+    def commit(self, db: sa.Connection, name: str) -> int:
+        """Store it all, and count the events that were new."""
+        lexicon = store.find_or_create(db, name)
+        used = (self._pictures[n] for n in sorted({n for shown in self._shown for n in shown}))
+        pictures = store.add_sources(db, schema.pictures, lexicon, used)
+        recordings = store.add_sources(db, schema.recordings, lexicon, self._recordings)
+        events = (
+            (recordings[recording.digest], [pictures[self._pictures[n].digest] for n in shown])
+            for recording, shown in zip(self._recordings, self._shown, strict=True)
+        )
+        added = store.add_events(db, lexicon, events)
+        messages.check_count(store.count_events(db, lexicon), MAX_EVENTS, "events in one lexicon")
+        return added
+
+    def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[list[Source], _Job]]:
+        batch: list[pb.Picture] = []
+        sent = size = 0
+        for request in requests:
+            step = request.WhichOneof("step")
+            if step == "picture":
+                batch.append(request.picture)
+                sent, size = (
+                    sent + 1,
+                    size + len(request.picture.image.file or request.picture.image.pixels.data),
+                )
+                messages.check_count(sent, MAX_PICTURES, "pictures")
+            if batch and (step == "commit" or len(batch) == _BATCH_PICTURES or size > _BATCH_BYTES):
+                yield self._pictures, functools.partial(self._intake.pictures, batch)
+                batch, size = [], 0
+            if step == "recording":
+                self._note(request.recording, sent)
+                yield self._recordings, functools.partial(self._cut, request.recording)
+            elif step == "commit":
+                if not self._shown:
+                    raise BadInput("NO_EVENTS", "the lesson has no events")
+                return
+            elif step != "picture":
+                raise BadInput("BAD_STEP", "after begin come only pictures, recordings and commit")
+        raise BadInput("NO_COMMIT", "the lesson ended without a commit, so nothing was stored")
+
+    def _note(self, recording: pb.ObservedAudio, pictures: int) -> None:
+        with about(names.checked_source(recording.source) or "a recording"):
+            if not recording.events or not all(event.pictures for event in recording.events):
+                raise BadInput("NO_PICTURES", "it needs an event, and each event a picture")
+            messages.check_count(len(self._shown) + len(recording.events), MAX_EVENTS, "events")
+            for event in recording.events:
+                messages.check_indices(event.pictures, "an event's pictures", pictures)
+                self._shown.append(np.array(event.pictures).tolist())
+
+    def _cut(self, recording: pb.ObservedAudio) -> list[Source]:
+        with about(recording.source or "a recording"):
+            samples = audio.join(sound.decode(recording.audio))
+            spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
+        self._seconds.append(sum(end - start for start, end in spans))
+        if sum(self._seconds) > MAX_LESSON_SECONDS:
+            raise OverLimit("AUDIO_TOO_LONG", "the lesson holds more than 8 hours of sound")
+
+        def encode(span: tuple[float, float]) -> Source:
+            first, last = (round(seconds * audio.RATE) for seconds in span)
+            return self._intake.recording(samples[first:last], recording.source, span[0])
+
+        return list(calls.overlap(encode, spans)) if len(spans) > 1 else [encode(spans[0])]
+
+
+def _span(event: pb.Event, length: float) -> tuple[float, float]:
+    start = wire.seconds(event.start)
+    end = wire.seconds(event.end) if event.HasField("end") else length
+    if not 0 <= start < min(end, length) or end > length + _END_SLACK_SECONDS:
+        message = f"{start:g} to {end:g} s is no stretch of this recording of {length:g} s"
+        raise BadInput("BAD_SPAN", message)
+    if end - start > MAX_EVENT_SECONDS:
+        message = (
+            f"an event lasts {end - start:.0f} s; give a start and end within {MAX_EVENT_SECONDS} s"
+        )
+        raise OverLimit("AUDIO_TOO_LONG", message)
+    return start, min(end, length)

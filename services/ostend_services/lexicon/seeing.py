@@ -1,0 +1,52 @@
+"""The lexicon's calls to the shape service."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ostend import wire
+from ostend.v1 import common_pb2, shape_pb2, shape_pb2_grpc
+from ostend_services.lexicon.speech import Floats
+from ostend_services.runtime import messages
+from ostend_services.runtime.peers import Peer
+from ostend_services.runtime.settings import Settings
+
+_SETS_A_CALL, _DISTANCES_A_CALL = 1000, 10_000_000
+
+ViewSet = Sequence[bytes]
+"""Views of one thing, each a serialised ViewFeatures."""
+
+
+class Seeing:
+    def __init__(self, settings: Settings) -> None:
+        self._peer = Peer("shape", settings)
+        self._shape = shape_pb2_grpc.ShapeServiceStub(self._peer.channel)
+
+    def describe(self) -> shape_pb2.ShapeServiceDescribeResponse:
+        return self._peer.call(self._shape.Describe, shape_pb2.ShapeServiceDescribeRequest())
+
+    def encode(
+        self, images: Sequence[common_pb2.Image], reduced: bool = False
+    ) -> Sequence[shape_pb2.EncodedImage]:
+        request = shape_pb2.EncodeRequest(images=images, include_reduced=reduced)
+        return self._peer.call(self._shape.Encode, request).results
+
+    def distances(self, queries: Sequence[ViewSet], references: shape_pb2.ViewSets) -> Floats:
+        rows = [np.zeros((0, len(references.sizes)), np.float32)]
+        step = max(1, min(_SETS_A_CALL, _DISTANCES_A_CALL // len(references.sizes)))
+        for first in range(0, len(queries), step):
+            request = shape_pb2.ShapeServiceCompareRequest(
+                queries=view_sets(queries[first : first + step]), references=references
+            )
+            rows.append(wire.unpack(self._peer.call(self._shape.Compare, request).distances))
+        return np.concatenate(rows)
+
+
+def view_sets(sets: Sequence[ViewSet]) -> shape_pb2.ViewSets:
+    views = [shape_pb2.ViewFeatures.FromString(view) for views in sets for view in views]
+    messages.check_one_model({view.model_id for view in views})
+    shapes = wire.pack(np.concatenate([wire.unpack(view.shape) for view in views]), "<f2")
+    return shape_pb2.ViewSets(
+        features=shape_pb2.ViewFeatures(model_id=views[0].model_id, shape=shapes),
+        sizes=map(len, sets),
+    )

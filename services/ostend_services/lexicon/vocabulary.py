@@ -1,0 +1,97 @@
+"""A lexicon's words, ready to be heard and seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend.v1 import common_pb2, shape_pb2
+from ostend_services.errors import Conflict
+from ostend_services.lexicon import hearing, schema, seeing, store
+from ostend_services.lexicon.speech import FRAME_SECONDS, Floats
+from ostend_services.lexicon.words import Word
+from ostend_services.runtime.storage import Database
+
+_SHARED = 0.3
+"""The share of a match that may overlap a better one."""
+_AS_NEAR = 1.05
+"""Names for one thing have much the same prototypes, so those this close to the best all count."""
+
+
+@dataclass(frozen=True)
+class Heard:
+    word: str
+    start: float
+    end: float
+    score: float
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[Word]) -> None:
+        self.words = words
+        self._templates = [hearing.template(word.template) for word in words]
+        self._radii = np.array([word.radius for word in words])
+        self._prototypes: tuple[list[str], shape_pb2.ViewSets] | None = None
+
+    def listen(self, ears: hearing.Hearing, audio: common_pb2.Audio, best: bool) -> list[Heard]:
+        if not self.words:
+            raise Conflict("NO_WORDS", "the lexicon has no words yet; learn or teach some")
+        which, seconds, distances = ears.spot(
+            self._templates, audio, 2 if best else self._radii.max()
+        )
+        ratios = distances / self._radii[which]
+        near = np.flatnonzero(ratios <= 1)
+        frames = np.array([template.frames for template in self._templates])[which[near]]
+        chosen = near[apart(seconds[near], (1.2 - ratios[near]) * np.sqrt(frames))]
+        if best and len(ratios) and not len(chosen):
+            chosen = np.array([ratios.argmin()])
+        return [
+            Heard(self.words[which[n]].name, *seconds[n].tolist(), score(ratios[n]))
+            for n in sorted(chosen, key=lambda n: seconds[n, 0])
+        ]
+
+    def load_views(self, database: Database) -> None:
+        """Only looking needs the prototypes, so they are read on its first call."""
+        if self._prototypes is None:
+            with database.read() as db:
+                wanted = (n for word in self.words for n in word.prototypes)
+                views = store.column(db, schema.pictures.c.encoding, wanted)
+            sets = {w.name: [views[n] for n in w.prototypes if views.get(n)] for w in self.words}
+            sets = {name: some for name, some in sets.items() if some}
+            if not sets:
+                raise Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
+            self._prototypes = list(sets), seeing.view_sets(list(sets.values()))
+
+    def look(self, eyes: seeing.Seeing, views: Sequence[bytes]) -> list[list[tuple[str, float]]]:
+        """The names for each view, with their scores."""
+        assert self._prototypes is not None
+        names, prototypes = self._prototypes
+        distances = eyes.distances([[view] for view in views], prototypes)
+        return [
+            [
+                (names[n], score(row[n]))
+                for n in row.argsort(kind="stable")
+                if row[n] <= min(1, _AS_NEAR * row.min())
+            ]
+            for row in distances / eyes.describe().same_kind_distance
+        ]
+
+
+def score(ratio: float) -> float:
+    """From a distance over its threshold."""
+    return max(0.0, 1 - float(ratio) / 2)
+
+
+def apart(seconds: Floats, merits: Floats) -> list[int]:
+    """The matches that are left when each, best first, claims its stretch of time.
+
+    Merit grows with length, so a word wins over a shorter one that it begins with.
+    """
+    frames = np.rint(seconds / FRAME_SECONDS).astype(int)
+    claimed, kept = np.zeros(frames.max(initial=0), bool), []
+    for n in np.argsort(-merits, kind="stable").tolist():
+        stretch = claimed[frames[n, 0] : frames[n, 1]]
+        if stretch.mean() <= _SHARED:
+            stretch[:] = True
+            kept.append(n)
+    return kept

@@ -1,0 +1,66 @@
+"""A word as it is stored, and how it keeps its name when the lexicon learns again."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ostend_services.lexicon import names
+
+
+@dataclass(frozen=True)
+class Example:
+    recording: int
+    start: float
+    """In seconds from the start of the stored recording, like `end`."""
+    end: float
+
+    def overlaps(self, other: "Example") -> bool:
+        shared = min(self.end, other.end) - max(self.start, other.start)
+        shorter = min(self.end - self.start, other.end - other.start)
+        return self.recording == other.recording and shared > shorter / 2
+
+
+@dataclass(frozen=True)
+class Word:
+    name: str
+    labelled: bool
+    taught: bool
+    phones: str
+    """Separated by spaces."""
+    score: float
+    radius: float
+    template: bytes
+    examples: Sequence[Example]
+    """The clearest first."""
+    prototypes: Sequence[int] = ()
+    """Pictures, the most typical first."""
+
+
+def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
+    """The lexicon's words after learning.
+
+    A word that is found again keeps its name. Of the others, only those that the user has taught
+    or labelled stay.
+    """
+    heirs: dict[int, Word] = {}
+    for word in sorted((w for w in old if not w.taught), key=lambda w: not w.labelled):
+        shared = {n: _kinship(word, new) for n, new in enumerate(learned) if n not in heirs}
+        if any(shared.values()):
+            heirs[max(shared, key=shared.__getitem__)] = word
+    kept = [word for word in old if word.labelled and word not in heirs.values()]
+    taken = {word.name for word in (*kept, *heirs.values())}
+    words = []
+    for n, word in enumerate(learned):
+        name = heirs[n].name if n in heirs else names.spelling(word.phones.split(), taken)
+        words.append(
+            dataclasses.replace(word, name=name, labelled=n in heirs and heirs[n].labelled)
+        )
+        taken.add(name)
+    return words + kept
+
+
+def _kinship(old: Word, new: Word) -> int:
+    """A word keeps only its clearest examples, so after much new speech it may share none."""
+    same_thing = not set(old.prototypes).isdisjoint(new.prototypes)
+    shared = sum(a.overlaps(b) for a in old.examples for b in new.examples)
+    return shared + (old.phones == new.phones) if same_thing else 0
