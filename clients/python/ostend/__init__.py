@@ -1,0 +1,42 @@
+"""Ostend's SDK. Start with `Client`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ostend.errors import InputError, NotFoundError, OstendError, ServerError
+
+if TYPE_CHECKING:
+    from ostend.client import Client
+    from ostend.inputs import Pcm
+    from ostend.lexicon import Event, Lexicon
+    from ostend.tables import read_events, read_examples
+
+__version__ = "0.1.0"
+__all__ = [
+    "Client",
+    "Event",
+    "InputError",
+    "Lexicon",
+    "NotFoundError",
+    "OstendError",
+    "Pcm",
+    "ServerError",
+    "read_events",
+    "read_examples",
+]
+
+# Loaded on first use, so that `ostend --help` waits for neither gRPC nor numpy.
+_MODULES = {
+    "Client": "client",
+    "Event": "lexicon",
+    "Lexicon": "lexicon",
+    "Pcm": "inputs",
+    "read_events": "tables",
+    "read_examples": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ostend' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"ostend.{_MODULES[name]}"), name)

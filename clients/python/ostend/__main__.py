@@ -1,0 +1,3 @@
+from ostend.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `ostend` command. Its modules import gRPC and numpy only once a command runs."""

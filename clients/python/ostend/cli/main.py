@@ -1,0 +1,45 @@
+"""Gathers the commands, and turns an error into one line and an exit status."""
+
+import os
+import sys
+from importlib.metadata import entry_points
+from typing import Annotated
+
+import typer
+
+from ostend import OstendError, __version__
+from ostend.cli import lexicon, output, phones, shapes
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"ostend {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn a person's own words from speech paired with pictures, then recognise them."""
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its core would log what we say better.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The services spread work over the cores.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        callback=_root,
+    )
+    added = [point.load() for point in entry_points(group="ostend.commands")]
+    for command in (*lexicon.COMMANDS, phones.phones, shapes.shapes, *added):
+        app.command()(command)
+    try:
+        app(prog_name="ostend")
+    except OstendError as error:
+        output.complain(error.message)
+        sys.exit(1)

@@ -1,0 +1,120 @@
+"""Tables and progress for people, and JSON lines for programs."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import typer
+
+from ostend.errors import InputError
+
+Result = TypeVar("Result")
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: object) -> str:
+    """Text that cannot steer a terminal, or break a line."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def complain(message: str) -> None:
+    print(f"ostend: {plain(message)}", file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=_fields), flush=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(header, overflow="fold") for header in headers)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(f"{c:.2f}" if isinstance(c, float) else plain(c)) for c in row))
+    if table.rows:
+        Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str, float], None]]:
+    """A bar on standard error, if that is a terminal. It is told the stage and the share done."""
+    if not sys.stderr.isatty():
+        yield lambda stage, fraction: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.SpinnerColumn(),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        "{task.description}",
+    )
+    console, shared = Console(stderr=True), sys.stdout.isatty()
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=shared) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda stage, fraction: bar.update(
+            task, description=stage, completed=min(fraction, 0.999)
+        )
+
+
+def report(
+    files: Sequence[str],
+    results: Iterable[Result | InputError],
+    as_json: bool,
+    fields: Callable[[Result], dict[str, Any]],
+    headers: Sequence[str],
+    rows: Callable[[Result], Sequence[Sequence[object]]],
+) -> None:
+    """Print each file's result or error in turn. If any failed, exit with 1 at the end."""
+    table: list[Sequence[object]] = []
+    failed = False
+    try:
+        with progress() as update:
+            for done, (file, result) in enumerate(zip(files, results, strict=True), 1):
+                update(f"{done} of {len(files)} files", done / len(files))
+                if isinstance(result, InputError):
+                    failed = True
+                    _failure(file, result, as_json)
+                elif as_json:
+                    print_json({"file": file, **fields(result)})
+                else:
+                    lines = rows(result) or [["-"]]
+                    table += [["" if n else file, *line] for n, line in enumerate(lines)]
+    finally:
+        if table:
+            print_table(["file", *headers], table)
+    if failed:
+        raise typer.Exit(1)
+
+
+@contextlib.contextmanager
+def all_or_nothing(file: str, as_json: bool) -> Iterator[None]:
+    """For a command whose one input, if it fails, has an error line in the JSON too."""
+    try:
+        yield
+    except InputError as error:
+        if as_json:
+            print_json({"file": file, "error": error.message, "reason": error.reason})
+        raise
+
+
+def _failure(file: str, error: InputError, as_json: bool) -> None:
+    message = error.message.removeprefix(f"{file}: ")
+    if as_json:
+        print_json({"file": file, "error": message, "reason": error.reason})
+    else:
+        complain(f"{file}: {message}")
+
+
+def _fields(result: Any) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in result.__dataclass_fields__}

@@ -1,0 +1,79 @@
+"""The way in to all the services."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from ostend import bulk, inputs, phonemes, shapes
+from ostend.connection import Connection
+from ostend.errors import InputError
+from ostend.lexicon import Lexicon
+from ostend.local import LocalServer
+from ostend.results import Analysis, LexiconSummary, Neighbour, Recognition, Update
+from ostend.v1 import lexicon_pb2
+from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
+
+
+class Client:
+    """Talks to `server` or OSTEND_SERVER. With neither, it starts services of its own, which keep
+    their data in `home` or OSTEND_HOME and end when it is closed.
+
+    It may be shared among threads. `timeout` is in seconds, for each call; the default is none.
+    """
+
+    def __init__(
+        self,
+        server: str | LocalServer | None = None,
+        *,
+        home: str | Path | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._connection = Connection(server, Path(home).expanduser() if home else None, timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def phones(self, audio: inputs.Audio, *, model: str = "") -> Recognition:
+        """The phones and utterances of a recording."""
+        return phonemes.recognize(self._connection, audio, model)
+
+    def phones_each(
+        self, recordings: Iterable[inputs.Audio], *, model: str = ""
+    ) -> Iterator[Recognition | InputError]:
+        """`phones` for many recordings at once. A bad one gives its error in its place."""
+        return bulk.each(lambda audio: self.phones(audio, model=model), recordings)
+
+    def stream_phones(
+        self, chunks: Iterable[inputs.Pcm], *, model: str = "", interim: bool = False
+    ) -> Iterator[Update]:
+        """Phones as the sound arrives. `chunks` is read on another thread."""
+        return phonemes.stream(self._connection, chunks, model, interim)
+
+    def analyse(self, audio: inputs.Audio, *, model: str = "") -> Analysis:
+        """`phones`, with the posteriors and the spectrogram."""
+        return phonemes.analyse(self._connection, audio, model)
+
+    def nearest_shapes(
+        self,
+        images: Iterable[inputs.Image],
+        count: int = 5,
+        *,
+        done: Callable[[], None] = lambda: None,
+    ) -> list[list[Neighbour] | InputError]:
+        """Each image's nearest among the others. `done` is called as each is encoded."""
+        return shapes.nearest(self._connection, images, count, done)
+
+    def lexicon(self, name: str = "default") -> Lexicon:
+        """The lexicon of that name, which comes to be when it first observes or is taught."""
+        return Lexicon(self._connection, name)
+
+    def lexicons(self) -> list[LexiconSummary]:
+        method = self._connection.stub(LexiconServiceStub).ListLexicons
+        reply = self._connection.call(method, lexicon_pb2.ListLexiconsRequest())
+        return [LexiconSummary(m.name, m.events, m.words) for m in reply.lexicons]

@@ -1,0 +1,116 @@
+"""Paths, bytes, open files and arrays as messages."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+
+from ostend import wire
+from ostend.errors import InputError
+from ostend.v1 import common_pb2
+
+MAX_FILE_BYTES = wire.MAX_MESSAGE_BYTES - (1 << 20)
+_BATCH_IMAGES, _BATCH_BYTES = 64, 16 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Pcm:
+    """Samples as (time) or (time, channel): 16-bit integers, or floats with full scale at 1."""
+
+    samples: np.ndarray
+    sample_rate_hz: int
+
+
+File: TypeAlias = str | os.PathLike[str] | bytes | BinaryIO
+Audio: TypeAlias = File | Pcm
+Image: TypeAlias = File | np.ndarray
+"""An array is 8-bit (height, width) grey, or (height, width, 3 or 4) RGB or RGBA."""
+
+
+def source_of(item: object) -> str:
+    """A path as valid Unicode, for replies and errors to quote. Other inputs have none."""
+    if not isinstance(item, str | os.PathLike):
+        return ""
+    return os.fsencode(item).decode(errors="replace")
+
+
+@contextlib.contextmanager
+def opened(file: File) -> Iterator[BinaryIO]:
+    if isinstance(file, np.ndarray):
+        raise InputError("BAD_PCM", "samples need their rate: give Pcm(samples, sample_rate_hz)")
+    try:
+        if isinstance(file, str | os.PathLike):
+            with Path(file).open("rb") as stream:
+                yield stream
+        else:
+            yield io.BytesIO(file) if isinstance(file, bytes) else file
+    except OSError as error:
+        reason = "NO_FILE" if isinstance(error, FileNotFoundError) else "UNREADABLE"
+        name = source_of(file) or "the file"
+        raise InputError(reason, f"{name}: {(error.strerror or str(error)).lower()}") from None
+
+
+def read(file: File) -> bytes:
+    with opened(file) as stream:
+        # Reading in pieces keeps a small file from costing a buffer of the largest size.
+        pieces, size = [], 0
+        while piece := stream.read(1 << 20):
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_FILE_BYTES:
+                name = source_of(file) or "the file"
+                raise InputError("TOO_LARGE", f"{name}: it is over {MAX_FILE_BYTES >> 20} MiB")
+    return b"".join(pieces)
+
+
+def audio_message(audio: Audio) -> common_pb2.Audio:
+    if isinstance(audio, Pcm):
+        return common_pb2.Audio(pcm=pcm_message(audio))
+    return common_pb2.Audio(file=read(audio))
+
+
+def pcm_message(pcm: Pcm) -> common_pb2.Pcm:
+    samples = np.asarray(pcm.samples)
+    whole = samples.dtype.kind == "i" and samples.dtype.itemsize == 2
+    if samples.ndim not in (1, 2) or not (whole or samples.dtype.kind == "f"):
+        raise InputError("BAD_PCM", "samples must be int16 or floats, as (time) or (time, channel)")
+    layout = common_pb2.PcmFormat(
+        sample_type=common_pb2.SAMPLE_TYPE_INT16 if whole else common_pb2.SAMPLE_TYPE_FLOAT32,
+        sample_rate_hz=int(pcm.sample_rate_hz),
+        channels=samples.shape[1] if samples.ndim == 2 else 1,
+    )
+    return common_pb2.Pcm(data=samples.astype("<i2" if whole else "<f4").tobytes(), format=layout)
+
+
+def image_message(image: Image) -> common_pb2.Image:
+    if not isinstance(image, np.ndarray):
+        return common_pb2.Image(file=read(image))
+    if image.dtype != np.uint8 or image.ndim not in (2, 3):
+        raise InputError("BAD_PIXELS", "pixels must be uint8, as (height, width[, channel])")
+    height, width, channels = np.atleast_3d(image).shape
+    pixels = common_pb2.Pixels(data=image.tobytes(), width=width, height=height, channels=channels)
+    return common_pb2.Image(pixels=pixels)
+
+
+def image_batches(images: Iterable[Image]) -> Iterator[list[common_pb2.Image | InputError]]:
+    """Runs of images that suit one call, with an error in the place of each unreadable one."""
+    batch: list[common_pb2.Image | InputError] = []
+    size = 0
+    for image in images:
+        try:
+            message = image_message(image)
+        except InputError as error:
+            batch.append(error)
+            continue
+        if batch and (len(batch) >= _BATCH_IMAGES or size + message.ByteSize() > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(message)
+        size += message.ByteSize()
+    if batch:
+        yield batch

@@ -1,0 +1,179 @@
+"""One lexicon: what it is shown and taught, and what it then hears and sees."""
+
+import math
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ostend import bulk, inputs, wire
+from ostend.connection import Connection
+from ostend.errors import InputError
+from ostend.results import HeardWord, Learned, SeenWord, Word
+from ostend.v1 import lexicon_pb2 as pb
+from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
+
+Progress = Callable[[str, float], None]
+"""Is told what is being done, and the share of that which is finished."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something said, and one or more pictures of the thing that was shown meanwhile."""
+
+    audio: inputs.Audio
+    images: Sequence[inputs.Image]
+    start: float | None = None
+    """Seconds into the audio, like `end`. By default the event is all of it."""
+    end: float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.images, str | bytes | os.PathLike):
+            object.__setattr__(self, "images", [self.images])
+        if not all(
+            t is None or (math.isfinite(t) and 0 <= t < 1e9) for t in (self.start, self.end)
+        ):
+            raise InputError("BAD_SPAN", "an event's start and end are seconds from 0 up")
+
+
+def _quiet(stage: str, fraction: float) -> None:
+    pass
+
+
+class Lexicon:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self.name = connection, _text(name)
+
+    def observe(self, events: Iterable[Event], progress: Progress = _quiet) -> int:
+        """Store the events, all or none, and count those that were new."""
+        events = list(events)
+        total = len(events) + len({_identity(image) for event in events for image in event.images})
+        added = 0
+        for reply in self._connection.converse(self._stub.Observe, _lesson(self.name, events)):
+            progress("listening and looking", reply.encoded / total)
+            added = reply.new_events
+        return added
+
+    def learn(self, events: Iterable[Event] | None = None, progress: Progress = _quiet) -> Learned:
+        """Observe the events, if any, and find the words in all that has been observed."""
+        if events is not None:
+            self.observe(events, progress)
+        for reply in self._connection.stream(self._stub.Learn, pb.LearnRequest(lexicon=self.name)):
+            if reply.HasField("progress"):
+                progress(reply.progress.stage, reply.progress.fraction)
+        return Learned(_words(reply.learned.words), reply.learned.advice)
+
+    def teach(self, examples: Iterable[tuple[str, inputs.Audio]]) -> list[Word]:
+        """Add words, all or none, from pairs of a word and a recording of it alone."""
+        request = pb.TeachRequest(lexicon=self.name)
+        for word, audio in examples:
+            message, source = inputs.audio_message(audio), inputs.source_of(audio)
+            request.examples.add(word=_text(word), audio=message, source=source)
+        return _words(self._connection.call(self._stub.Teach, request).words)
+
+    def listen(self, audio: inputs.Audio, *, best: bool = False) -> list[HeardWord]:
+        """The words in a recording. With `best`, the nearest even if none reaches its threshold."""
+        request = pb.ListenRequest(lexicon=self.name, audio=inputs.audio_message(audio), best=best)
+        return [
+            HeardWord(m.word, wire.seconds(m.start), wire.seconds(m.end), round(m.score, 4))
+            for m in self._connection.call(self._stub.Listen, request).words
+        ]
+
+    def listen_each(
+        self, recordings: Iterable[inputs.Audio], *, best: bool = False
+    ) -> Iterator[list[HeardWord] | InputError]:
+        """`listen` for many recordings at once. A bad one gives its error in its place."""
+        return bulk.each(lambda audio: self.listen(audio, best=best), recordings)
+
+    def look(self, image: inputs.Image) -> list[SeenWord]:
+        """The names for the thing in a picture, best first."""
+        (result,) = self.look_each([image])
+        if isinstance(result, InputError):
+            raise result
+        return result
+
+    def look_each(self, images: Iterable[inputs.Image]) -> Iterator[list[SeenWord] | InputError]:
+        """`look` for many pictures at once. A bad one gives its error in its place."""
+
+        def call(some: list[Any]) -> Any:
+            request = pb.LookRequest(lexicon=self.name, images=some)
+            return self._connection.call(self._stub.Look, request).results
+
+        for seen in bulk.each_image(call, images):
+            if isinstance(seen, InputError):
+                yield seen
+            else:
+                yield [SeenWord(m.word, round(m.score, 4)) for m in seen.words]
+
+    def words(self) -> list[Word]:
+        request = pb.ListWordsRequest(lexicon=self.name)
+        return _words(self._connection.call(self._stub.ListWords, request).words)
+
+    def label(self, word: str, label: str) -> None:
+        """Give a word another name, which it keeps when the lexicon learns again."""
+        request = pb.LabelWordRequest(lexicon=self.name, word=_text(word), label=_text(label))
+        self._connection.call(self._stub.LabelWord, request)
+
+    def delete(self) -> None:
+        """Delete the lexicon with all its words, recordings and pictures."""
+        self._connection.call(self._stub.DeleteLexicon, pb.DeleteLexiconRequest(lexicon=self.name))
+
+    @property
+    def _stub(self) -> Any:
+        return self._connection.stub(LexiconServiceStub)
+
+
+def _lesson(name: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
+    """Each picture and each recording is sent once, however many events have it."""
+    yield pb.ObserveRequest(begin=name)
+    by_audio: dict[Hashable, list[Event]] = {}
+    for event in events:
+        by_audio.setdefault(_identity(event.audio), []).append(event)
+    numbers: dict[Hashable, int] = {}
+    for some in by_audio.values():
+        audio = some[0].audio
+        recording = pb.ObservedAudio(
+            audio=inputs.audio_message(audio), source=inputs.source_of(audio)
+        )
+        for event in some:
+            for image in event.images:
+                if _identity(image) not in numbers:
+                    numbers[_identity(image)] = len(numbers)
+                    message, source = inputs.image_message(image), inputs.source_of(image)
+                    yield pb.ObserveRequest(picture=pb.Picture(image=message, source=source))
+            start, end = (None if t is None else wire.duration(t) for t in (event.start, event.end))
+            pictures = [numbers[_identity(image)] for image in event.images]
+            recording.events.add(start=start, end=end, pictures=pictures)
+        yield pb.ObserveRequest(recording=recording)
+    yield pb.ObserveRequest(commit=pb.Commit())
+
+
+def _identity(item: object) -> Hashable:
+    if isinstance(item, os.PathLike):
+        return str(os.fspath(item))
+    return item if isinstance(item, str | bytes) else id(item)
+
+
+def _text(name: str) -> str:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError("BAD_NAME", f"the name {name!r} is not valid text") from None
+    return name
+
+
+def _words(messages: Iterable[pb.Word]) -> list[Word]:
+    return [
+        Word(
+            m.word,
+            list(m.phones),
+            round(m.score, 4),
+            m.audio,
+            wire.seconds(m.start),
+            wire.seconds(m.end),
+            list(m.images),
+            m.examples,
+            m.taught,
+        )
+        for m in messages
+    ]

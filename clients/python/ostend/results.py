@@ -1,0 +1,109 @@
+"""What the SDK returns. Times are in seconds, and a higher score is better."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    phone: str
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Phone:
+    phone: str
+    """An ARPAbet symbol, or SIL."""
+    start: float
+    end: float
+    confidence: float
+    alternatives: tuple[Alternative, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    start: float
+    end: float | None
+    """None while a stream's utterance goes on."""
+
+
+@dataclass(frozen=True)
+class Recognition:
+    duration: float
+    phones: list[Phone]
+    utterances: list[Utterance]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A recognition with what lies behind it, in a row for every 10 ms."""
+
+    recognition: Recognition
+    symbols: list[str]
+    posteriors: np.ndarray
+    """(frame, symbol)."""
+    spectrogram: np.ndarray
+    """(frame, mel band), in dB."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """News from a live stream."""
+
+    received: float
+    phones: list[Phone]
+    """Final, and following on from those before."""
+    interim: list[Phone]
+    """The present guess at what comes after them."""
+    utterances: list[Utterance]
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    index: int
+    """Its place among the images given."""
+    distance: float
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    phones: list[str]
+    score: float
+    audio: str
+    """The file that holds its best example, from `start` to `end`."""
+    start: float
+    end: float
+    images: list[str]
+    examples: int
+    taught: bool
+
+
+@dataclass(frozen=True)
+class Learned:
+    words: list[Word]
+    advice: str
+    """What more is needed, if there are no words."""
+
+
+@dataclass(frozen=True, slots=True)
+class HeardWord:
+    word: str
+    start: float
+    end: float
+    score: float
+    """0.5 is the word's threshold."""
+
+
+@dataclass(frozen=True, slots=True)
+class SeenWord:
+    word: str
+    score: float
+
+
+@dataclass(frozen=True)
+class LexiconSummary:
+    name: str
+    events: int
+    words: int

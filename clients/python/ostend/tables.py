@@ -1,0 +1,48 @@
+"""The tables of events and of examples."""
+
+import functools
+import glob
+import os
+import re
+from pathlib import Path
+
+from ostend.lexicon import Event
+from ostend.spreadsheet import located, read_rows
+
+_IMAGE_NAME = re.compile(r"[^.].*\.(jpe?g|jfif|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[bgp]m)", re.I)
+
+
+def read_events(table: str | os.PathLike[str]) -> list[Event]:
+    """Columns audio and images, and optionally start and end. Paths are relative to the table.
+
+    `images` is a file, a folder or a pattern.
+    """
+    images_of = functools.cache(_images)
+    events = []
+    for row in read_rows(Path(table), ("audio", "images"), ("start", "end")):
+        audio, images = row.file("audio"), images_of(row.folder, row.text("images"))
+        start, end = row.seconds("start"), row.seconds("end")
+        if not images:
+            raise row.error(
+                "NO_FILE", f"there are no images at {located(row.folder, row.text('images'))}"
+            )
+        if end is not None and not (start or 0) < end < 1e6:
+            raise row.error("BAD_SPAN", f"it cannot run from {start or 0:g} to {end:g} s")
+        events.append(Event(audio, images, start, end))
+    return events
+
+
+def read_examples(table: str | os.PathLike[str]) -> list[tuple[str, Path]]:
+    """Columns audio and word. Paths are relative to the table."""
+    rows = read_rows(Path(table), ("audio", "word"), ())
+    return [(row.text("word"), row.file("audio")) for row in rows]
+
+
+def _images(folder: Path, cell: str) -> tuple[Path, ...]:
+    path = located(folder, cell)
+    if os.path.isfile(path):
+        return (path,)
+    pattern = f"{glob.escape(str(path))}/*" if os.path.isdir(path) else cell.replace("\\", "/")
+    found = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True)
+    paths = (Path(os.path.normpath(folder / name)) for name in found)
+    return tuple(sorted(path for path in paths if _IMAGE_NAME.fullmatch(path.name)))
