@@ -26,12 +26,12 @@ def recognize(connection: Connection, audio: inputs.Audio, model: str) -> Recogn
             _stream(connection, pb.StreamingConfig(format=pcm.format, model=model), pieces)
         )
     with inputs.opened(audio) as file:
-        pieces = iter(lambda: file.read(_PIECE_BYTES), b"")
-        first, second = next(pieces, b""), next(pieces, b"")
+        reads = iter(lambda: file.read(_PIECE_BYTES), b"")
+        first, second = next(reads, b""), next(reads, b"")
         if not second:
             return _unary(connection, common_pb2.Audio(file=first), model)
         config = pb.StreamingConfig(whole_file=True, model=model)
-        return _joined(_stream(connection, config, itertools.chain([first, second], pieces)))
+        return _joined(_stream(connection, config, itertools.chain([first, second], reads)))
 
 
 def analyse(connection: Connection, audio: inputs.Audio, model: str) -> Analysis:

@@ -19,7 +19,7 @@ MESSAGE_LIMITS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
 ]
 
-_DTYPES = {
+_DTYPES: dict[common_pb2.DataType.ValueType, np.dtype] = {
     common_pb2.DATA_TYPE_FLOAT32: np.dtype("<f4"),
     common_pb2.DATA_TYPE_FLOAT16: np.dtype("<f2"),
     common_pb2.DATA_TYPE_INT32: np.dtype("<i4"),

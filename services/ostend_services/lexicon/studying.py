@@ -136,7 +136,7 @@ def _word(
 ) -> Word:
     """A taught word if it has a label, and else a learned one that is yet to be named."""
     examples = [Example(rows[span.speech], span.start, span.end) for span in spans]
-    phones = " ".join(spans[0].phones())
+    phones = " ".join(words.typical([span.phones() for span in spans[:24]]))
     return Word(
         label, bool(label), bool(label), phones, score, radius, template.features, examples, []
     )

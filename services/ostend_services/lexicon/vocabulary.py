@@ -46,7 +46,12 @@ class Vocabulary:
         if best and len(ratios) and not len(chosen):
             chosen = np.array([ratios.argmin()])
         return [
-            Heard(self.words[which[n]].name, *seconds[n].tolist(), score(ratios[n]))
+            Heard(
+                self.words[which[n]].name,
+                float(seconds[n, 0]),
+                float(seconds[n, 1]),
+                score(ratios[n]),
+            )
             for n in sorted(chosen, key=lambda n: seconds[n, 0])
         ]
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from ostend_services.lexicon import names
 
@@ -34,6 +35,11 @@ class Word:
     """The clearest first."""
     prototypes: Sequence[int] = ()
     """Pictures, the most typical first."""
+
+
+def typical(sayings: Sequence[Sequence[str]]) -> Sequence[str]:
+    """The string of phones that is most like the others."""
+    return max(sayings, key=lambda a: sum(SequenceMatcher(None, a, b).ratio() for b in sayings))
 
 
 def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:

@@ -74,7 +74,7 @@ def join(blocks: Iterable[Samples]) -> Samples:
 def to_int16(samples: Samples) -> NDArray[np.int16]:
     """Round to 16 bits, scaling down what would otherwise clip."""
     peak = max(1.0, float(np.abs(samples).max(initial=0)))
-    return np.rint(samples * (32768 / peak)).clip(-32768, 32767).astype(np.int16)
+    return np.asarray(np.rint(samples * (32768 / peak)).clip(-32768, 32767), np.int16)
 
 
 def _whole_frames(

@@ -1,6 +1,7 @@
 """Image files and raw pixels to small, upright RGB or RGBA arrays."""
 
 import io
+from typing import Any
 
 import numpy as np
 import pillow_heif
@@ -12,7 +13,8 @@ from ostend_services.errors import BadInput, OverLimit
 SIDE = 320
 MAX_PIXELS = 120_000_000
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[Any]
+"""Always uint8, which OpenCV's signatures cannot promise."""
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}

@@ -27,11 +27,11 @@ def band_powers(samples: Samples, filters: Matrix, hop: int = HOP) -> Matrix:
 
 def warped_hz(warp: float) -> NDArray[np.float64]:
     """Where each bin would lie if the vocal tract were `warp` times shorter."""
-    return np.interp(BIN_HZ, [0, 4800, 8000], [0, 4800 * warp, 8000])
+    return np.asarray(np.interp(BIN_HZ, [0, 4800, 8000], [0, 4800 * warp, 8000]))
 
 
 @compiled
-def _filter(spectrum: NDArray[np.complex64], filters: Matrix) -> Matrix:
+def _filter(spectrum: NDArray[np.complexfloating], filters: Matrix) -> Matrix:
     """Unlike a BLAS product, this rounds a frame the same way however many frames come with it."""
     frames, bins = spectrum.shape
     power = np.empty((bins, frames), np.float32)

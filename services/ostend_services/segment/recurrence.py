@@ -42,7 +42,7 @@ def _best_stretches(table: Floats, max_matches: int) -> Floats:
     used_a, used_b = np.zeros(table.shape[0], np.bool_), np.zeros(table.shape[1], np.bool_)
     found, count = np.empty((max_matches, 5), np.float32), 0
     while count < max_matches and peaks.max() > 0:
-        last_a = peaks.argmax()
+        last_a = int(peaks.argmax())
         last_b, peaks[last_a] = ends[last_a], 0
         i, j, first_a, first_b = last_a, last_b, last_a, last_b
         while table[i, j] > 0 and not (used_a[i] or used_b[j]):

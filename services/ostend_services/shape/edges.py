@@ -19,7 +19,7 @@ _RINGS = np.maximum(0, 1 - np.abs(4 * _RADIUS[:, None] - np.arange(5)))
 _BASIS = (_RINGS[:, :, None] * _OUTWARD[:, None, None] ** -np.arange(-4, 5)).reshape(_SIDE**2, -1)
 _BASIS = _BASIS.astype(np.complex64)
 
-Gradients = NDArray[np.complex64]
+Gradients = NDArray[np.complexfloating]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Patch:
     outline: Gradients
     inner: Gradients
     """Zero outside the object."""
-    inside: NDArray[np.float32]
+    inside: np.ndarray
     """From 0 to 1: how surely a pixel is clear of the outline."""
     colours: Pixels
 

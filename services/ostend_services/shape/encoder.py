@@ -46,7 +46,7 @@ def colour_histogram(patch: edges.Patch) -> Doubles:
 
 def _shares(counts: Doubles) -> Doubles:
     counts = counts.ravel() + 1e-9
-    return counts / counts.sum()
+    return counts / float(counts.sum())
 
 
 def _root(counts: Doubles) -> Floats:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ostend_services.errors import BadInput
 from ostend_services.media.images import Pixels
 
-Mask = NDArray[np.uint8]
+Mask = Pixels
 Floats = NDArray[np.float32]
 
 _SIDE = 192

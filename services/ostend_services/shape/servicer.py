@@ -96,8 +96,8 @@ def _encoded(image: common_pb2.Image, request: pb.EncodeRequest) -> pb.EncodedIm
             shape=wire.pack(view.shape[None], "<f2"),
             colour=wire.pack(view.colour[None], "<f2"),
         ),
-        reduced=images.encode(found.image) if request.include_reduced else None,
-        mask=images.encode(found.mask) if request.include_mask else None,
+        reduced=images.encode(found.image) if request.include_reduced else b"",
+        mask=images.encode(found.mask) if request.include_mask else b"",
     )
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib.metadata import entry_points
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,8 +35,9 @@ def main() -> None:
         rich_markup_mode=None,
         callback=_root,
     )
-    added = [point.load() for point in entry_points(group="ostend.commands")]
-    for command in (*lexicon.COMMANDS, phones.phones, shapes.shapes, *added):
+    added: list[Any] = [point.load() for point in entry_points(group="ostend.commands")]
+    own: list[Any] = [*lexicon.COMMANDS, phones.phones, shapes.shapes]
+    for command in own + added:
         app.command()(command)
     try:
         app(prog_name="ostend")

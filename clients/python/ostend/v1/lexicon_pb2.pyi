@@ -346,7 +346,7 @@ class Word(_message.Message):
     """True if it came from Teach, false if from Learn."""
     @_builtins.property
     def phones(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ARPAbet phones heard in its best example. Always set."""
+        """The ARPAbet phones most typical of its examples. Empty if none were made out."""
 
     @_builtins.property
     def start(self) -> _duration_pb2.Duration:

@@ -14,7 +14,7 @@ _SNAP_SECONDS = 0.07
 def cut(members: Sequence[Span], aligned: Average) -> list[Span]:
     """The word in each member, the clearest first. `aligned` has CONTEXT_SECONDS on both sides."""
     first, last = agreed_stretch(aligned)
-    ranked = []
+    ranked: list[tuple[float, int, Span]] = []
     for member, seconds, agreement in zip(members, aligned.seconds, aligned.agreement, strict=True):
         edges = seconds[[first, last]]
         start, end = snapped = _snapped(member, edges)

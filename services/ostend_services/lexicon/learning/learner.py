@@ -151,7 +151,7 @@ def advice(lesson: Lesson) -> str:
     spoken = sum(bool(speech.phones) for speech in lesson.utterances)
     if 2 * spoken < len(lesson.utterances):
         return (
-            f"Only {spoken} of {len(lesson.utterances)} events hold speech; check the microphone."
+            f"Only {spoken} of {len(lesson.utterances)} events hold speech. Is the microphone on?"
         )
     if len(lesson.distances) < 3:
         return "Show three or more things: a name stands out by being said for only one of them."

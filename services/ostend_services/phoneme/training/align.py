@@ -22,7 +22,7 @@ UNKNOWN = -1
 class Aligned:
     talker: str
     pcm: NDArray[np.int16]
-    states: NDArray[np.int16]
+    states: NDArray[np.signedinteger]
     """One a frame; UNKNOWN inside a word that the dictionary lacks."""
     words: list[str]
     word_frames: NDArray[np.int32]
@@ -98,7 +98,8 @@ def _dictionary_entry(word: str) -> str:
     if decoder.lookup_word(word):
         return word
     if not decoder.lookup_word(f"?{word}"):
-        phones, rest = [], word
+        phones: list[str] = []
+        rest = word
         while rest:
             known = (n for n in range(len(rest), 1, -1) if decoder.lookup_word(rest[:n]))
             size = next(known, 1)

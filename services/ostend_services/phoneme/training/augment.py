@@ -36,7 +36,8 @@ class Augmenter:
         if rng.random() < 0.2:
             size = 1 << (len(samples) + RATE // 2).bit_length()
             room = np.fft.rfft(self._rooms[rng.integers(len(self._rooms))], size)
-            samples = np.fft.irfft(np.fft.rfft(samples, size) * room)[: len(samples)]
+            echoed = np.fft.irfft(np.fft.rfft(samples, size) * room)
+            samples = np.asarray(echoed[: len(samples)], np.float32)
         if rng.random() < 0.6:
             background = self._backgrounds[rng.integers(len(self._backgrounds))]
             snr_db = rng.uniform(4, 22) if rng.random() < 0.6 else rng.uniform(22, 50)

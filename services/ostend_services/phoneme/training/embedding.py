@@ -65,7 +65,7 @@ def fit_embedder(
     labels = torch.cat([tags[:, 0] for _, tags in heard])
     rows = torch.cat([tags[:, 1] + n * ROWS for n, (_, tags) in enumerate(heard)])
     order = labels.argsort()
-    counts = labels[order].unique_consecutive(return_counts=True)[1]
+    counts = torch.unique_consecutive(labels[order], return_counts=True)[1]
     firsts = counts.cumsum(0) - counts
     chances = ((counts - 1).double() ** 0.5).cumsum(0)  # Rare words get more than their share.
     optimiser = torch.optim.AdamW(embedder.parameters(), weight_decay=0.05)
