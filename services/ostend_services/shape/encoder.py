@@ -10,7 +10,8 @@ from ostend_services.shape.histogram import Doubles, soft_histogram
 
 MODEL_ID = "outline-1"
 """Change it with any change to the vectors, so that stored ones are encoded again."""
-SAME_KIND_DISTANCE = 0.03
+SAME_KIND_DISTANCE = 0.045
+"""About one view in a hundred is farther than this from all views of other things of its kind."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     batches = Batches(FRONT_ENDS[network.front_end], corpus, noises, seed=0)
     checkpoint = plan.work / f"{plan.out.resolve().name}.{plan.net}.pt"
     losses = []
-    for step, loss in fit.fit(network, batches, plan.steps, checkpoint):
+    for count, (step, loss) in enumerate(fit.fit(network, batches, plan.steps, checkpoint)):
+        if count == 0 and step > 1:
+            say(f"resuming after step {step - 1}")
         progress(f"training, loss {loss:.2f}", step / plan.steps)
         losses.append(loss)
         if step % 500 == 0 or step == plan.steps:
@@ -95,11 +97,10 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     calibration = torch.from_numpy(batches.draw(fit.ROWS, fit.FRAMES)[0])
     export.export(export.Served(network, embedder), count_loop(corpus), calibration, plan.out)
     say(f"wrote {plan.out}; use it with OSTEND_PHONEME_MODEL={plan.out}")
-    if held := [item for item in aligned if item.talker in plan.hold_out]:
-        progress("measuring", 0)
-        say(
-            f"phone error on the held-out talkers: {scoring.phone_error(Model(plan.out), held):.1%}"
-        )
+    model = Model(plan.out)
+    for talker in _shown("measuring", sorted(plan.hold_out), len(plan.hold_out), progress):
+        errors, phones = scoring.phone_errors(model, [a for a in aligned if a.talker == talker])
+        say(f"held-out talker {talker}: {errors} errors in {phones} phones")
 
 
 def _labelled(plan: Plan, progress: Progress) -> list[corpora.Recording]:

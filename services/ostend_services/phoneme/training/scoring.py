@@ -12,8 +12,8 @@ from ostend_services.phoneme.recognizer import Recognizer
 from ostend_services.phoneme.training.align import UNKNOWN, Aligned
 
 
-def phone_error(model: Model, corpus: Sequence[Aligned]) -> float:
-    """Edit distance over reference length, on the recordings whose words are all known."""
+def phone_errors(model: Model, corpus: Sequence[Aligned]) -> tuple[int, int]:
+    """Edit distance and reference length, on the recordings whose words are all known."""
     errors = length = 0
     for item in corpus:
         if UNKNOWN not in item.states:
@@ -21,7 +21,7 @@ def phone_error(model: Model, corpus: Sequence[Aligned]) -> float:
             wanted = spoken(item.states.tolist())
             errors += Levenshtein.distance(wanted, [p.index for p in heard if p.index != SILENCE])
             length += len(wanted)
-    return errors / max(1, length)
+    return errors, length
 
 
 def spoken(states: Sequence[int]) -> list[int]:
