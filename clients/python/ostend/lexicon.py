@@ -9,7 +9,7 @@ from typing import Any
 from ostend import bulk, inputs, wire
 from ostend.connection import Connection
 from ostend.errors import InputError
-from ostend.results import HeardWord, Learned, SeenWord, Word
+from ostend.results import HeardWord, Learned, SeenWord, Taught, Word
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
 
@@ -63,13 +63,14 @@ class Lexicon:
                 progress(reply.progress.stage, reply.progress.fraction)
         return Learned(_words(reply.learned.words), reply.learned.advice)
 
-    def teach(self, examples: Iterable[tuple[str, inputs.Audio]]) -> list[Word]:
-        """Add words, all or none, from pairs of a word and a recording of it alone."""
+    def teach(self, examples: Iterable[tuple[str, inputs.Audio]]) -> Taught:
+        """Add words from pairs of a word and a recording of it alone."""
         request = pb.TeachRequest(lexicon=self.name)
         for word, audio in examples:
             message, source = inputs.audio_message(audio), inputs.source_of(audio)
             request.examples.add(word=_text(word), audio=message, source=source)
-        return _words(self._connection.call(self._stub.Teach, request).words)
+        reply = self._connection.call(self._stub.Teach, request)
+        return Taught(_words(reply.words), list(reply.silent_examples))
 
     def listen(self, audio: inputs.Audio, *, best: bool = False) -> list[HeardWord]:
         """The words in a recording. With `best`, the nearest even if none reaches its threshold."""

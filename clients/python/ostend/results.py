@@ -87,6 +87,13 @@ class Learned:
     """What more is needed, if there are no words."""
 
 
+@dataclass(frozen=True)
+class Taught:
+    words: list[Word]
+    silent_examples: list[int]
+    """The places, among the examples given, of any that were left out as they hold no speech."""
+
+
 @dataclass(frozen=True, slots=True)
 class HeardWord:
     word: str

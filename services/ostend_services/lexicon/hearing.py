@@ -82,11 +82,18 @@ class Hearing:
         reply = self._call(self._segment.FindRecurrences, request, listed)
         return wire.unpack(reply.pairs), wire.unpack(reply.seconds), wire.unpack(reply.scores)
 
-    def average(self, groups: Sequence[Sequence[Span]], context: float = 0) -> list[Average]:
+    def average(
+        self, groups: Sequence[Sequence[Span]], context: float = 0, rivals: Sequence[Span] = ()
+    ) -> list[Average]:
         listed, request = _Listed(), segment_pb2.AlignRequest()
         for group in groups:
             members = [listed.segment(span) for span in group]
-            request.groups.add(template=members[0], members=members, context=wire.duration(context))
+            request.groups.add(
+                template=members[0],
+                members=members,
+                context=wire.duration(context),
+                rivals=map(listed.segment, rivals),
+            )
         return [
             Average(
                 _speech(found.average),

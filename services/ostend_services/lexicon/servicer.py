@@ -86,10 +86,11 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
                 return intake.recording(samples, example.source)
 
             examples = list(zip(labels, calls.overlap(take, request.examples), strict=True))
-            studying.teach(self._database, name, examples, self._ears)
+            silent = studying.teach(self._database, name, examples, self._ears)
         order = {label: n for n, label in enumerate(dict.fromkeys(labels))}
-        words = self._listed(name, lambda word: word.name in order)
-        return pb.TeachResponse(words=sorted(words, key=lambda word: order[word.word]))
+        words = self._listed(name, lambda word: word.taught and word.name in order)
+        words.sort(key=lambda word: order[word.word])
+        return pb.TeachResponse(words=words, silent_examples=silent)
 
     def Listen(self, request: pb.ListenRequest, context: Context) -> pb.ListenResponse:
         heard = self._with_upgrade(

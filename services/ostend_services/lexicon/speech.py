@@ -60,5 +60,8 @@ class Acoustics(Protocol):
     def recurrences(self, recordings: Sequence[Speech], pairs: Ints) -> tuple[Ints, Floats, Floats]:
         """Shared stretches: each one's pair, its (stretch, 4) times, and its score."""
 
-    def average(self, groups: Sequence[Sequence[Span]], context: float = 0) -> list[Average]:
-        """Each group's members warped onto its first, with `context` seconds on both sides."""
+    def average(
+        self, groups: Sequence[Sequence[Span]], context: float = 0, rivals: Sequence[Span] = ()
+    ) -> list[Average]:
+        """Each group's members warped onto its first, with `context` seconds on both sides, and
+        turned away from the `rivals`."""

@@ -7,7 +7,7 @@ from collections.abc import Generator, Mapping, Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from ostend_services.errors import Conflict, NotFound, about
+from ostend_services.errors import BadInput, Conflict, NotFound
 from ostend_services.lexicon import hearing, schema, seeing, store, upgrade, words
 from ostend_services.lexicon.learning import learner, teaching
 from ostend_services.lexicon.learning.lesson import Lesson
@@ -66,14 +66,20 @@ def teach(
     name: str,
     examples: Sequence[tuple[str, store.Source]],
     ears: hearing.Hearing,
-) -> None:
-    """Add each label's examples to those that it has. If the words change meanwhile, start over."""
+) -> list[int]:
+    """Add each label's examples to those that it has, and list any that hold no speech."""
     fresh: dict[str, dict[bytes, Span]] = defaultdict(dict)
-    for label, source in examples:
+    spoken, silent = [], []
+    for n, (label, source) in enumerate(examples):
         assert source.content is not None
-        with about(source.source or f"an example of {label!r}"):
-            fresh[label][source.digest] = teaching.trimmed(hearing.recording(source.content()[0]))
-    while True:
+        if span := teaching.trimmed(hearing.recording(source.content()[0])):
+            fresh[label][source.digest] = span
+            spoken.append(source)
+        else:
+            silent.append(n)
+    if not spoken:
+        raise BadInput("NO_SPEECH", "no example holds speech; is the microphone on?")
+    while True:  # If the words change meanwhile, start over.
         with database.read() as db:
             before = _present(db, name)
         if before:
@@ -90,7 +96,7 @@ def teach(
             if _present(db, name) != before:
                 continue
             lexicon = store.find_or_create(db, name)
-            store.add_sources(db, schema.recordings, lexicon, (source for _, source in examples))
+            store.add_sources(db, schema.recordings, lexicon, spoken)
             ids = store.digest_ids(db, schema.recordings, name)
             rows = {span.speech: ids[d] for group in groups.values() for d, span in group.items()}
             new = [
@@ -98,7 +104,7 @@ def teach(
                 for label, word in zip(groups, taught, strict=True)
             ]
             store.replace_words(db, lexicon, old, [w for w in old if w.name not in fresh] + new)
-            return
+            return silent
 
 
 def _present(db: sa.Connection, name: str) -> store.Lexicon | None:

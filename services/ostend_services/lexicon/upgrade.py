@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from ostend.v1 import common_pb2
 from ostend_services.lexicon import hearing, schema, store
-from ostend_services.lexicon.learning import meaning, teaching
+from ostend_services.lexicon.learning import polishing, teaching
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.speech import Span, Speech
 from ostend_services.lexicon.words import Word
@@ -66,11 +66,9 @@ def _refitted(
     if word.taught:
         (taught,) = teaching.teach([spans], ears)
         return dataclasses.replace(word, template=taught.template.features, radius=taught.radius)
-    template = ears.average([spans])[0].speech
-    distances, _ = ears.nearest([template.whole()], [speech[n] for n in shown])
     prototypes = set(word.prototypes)
     meant = np.array([not prototypes.isdisjoint(pictures) for pictures in shown.values()])
-    radius = meaning.acoustic_radius(distances[0], meant)
+    template, radius, _ = polishing.fit(spans, [speech[n] for n in shown], meant, ears)
     return dataclasses.replace(word, template=template.features, radius=radius)
 
 

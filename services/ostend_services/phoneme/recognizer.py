@@ -81,6 +81,8 @@ class Recognizer:
         log_states = output.log_states[STRIDE * early :][:real]
         states = np.exp(log_states).reshape(-1, len(PHONES), STATES_PER_PHONE)
         posteriors = states[..., 0] + states[..., 1] + states[..., 2]
+        # The decoder treats silence as one state, so its three share their probability.
+        log_states[:, :STATES_PER_PHONE] = np.log(posteriors[:, :1] / STATES_PER_PHONE + 1e-30)
         phones = self._decoder.push(log_states, posteriors)
         embeddings = output.embeddings[early:][: len(posteriors) // STRIDE]
         events = self._utterances.push([*phones, self._decoder.open])

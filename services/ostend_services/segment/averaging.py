@@ -8,6 +8,9 @@ import numpy as np
 from ostend_services.segment import dtw
 from ostend_services.segment.frames import Floats, Frames, Ints, Segment
 
+_LEAST_LENGTH = 0.3
+_RIVALS_WEIGHT = 0.5
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -18,19 +21,34 @@ class Alignment:
     """(member, frame): the mean cosine with the other members."""
 
 
-def align(template: Segment, members: Sequence[Segment], context: int) -> Alignment:
+def align(
+    template: Segment, members: Sequence[Segment], context: int, rivals: Sequence[Segment] = ()
+) -> Alignment:
     """Warp twice: onto the template, and then onto the first average, which has fewer quirks."""
     target = template.window(context).embeddings
     slack = context + context // 4
     windows = [member.window(slack) for member in members]
     for _ in range(2):
-        paths = np.array([dtw.best_path(target @ window.embeddings.T) for window in windows])
-        warped = np.array([w.embeddings[path] for w, path in zip(windows, paths, strict=True)])
+        paths, warped = _warp(target, windows)
         target = warped.mean(axis=0)
     speech = np.mean([w.speech[path] for w, path in zip(windows, paths, strict=True)], axis=0)
     others = (warped.sum(axis=0) - warped) / (len(members) - 1) if len(members) > 1 else warped
     offsets = np.array([[member.start - slack] for member in members])
     edges = np.column_stack([paths[:, 0], paths + 1]) + offsets
     edges = edges.clip(0, [[len(member.frames)] for member in members]).astype(np.int32)
+    target = _full_length(target)
+    if rivals:
+        _, alike = _warp(target, [rival.window(slack) for rival in rivals])
+        target = _full_length(target - _RIVALS_WEIGHT * alike.mean(axis=0))
     average = Frames(template.frames.model_id, target, speech)
     return Alignment(average, edges, (warped * others).sum(axis=2))
+
+
+def _warp(target: Floats, windows: Sequence[Frames]) -> tuple[Ints, Floats]:
+    paths = np.array([dtw.best_path(target @ window.embeddings.T) for window in windows])
+    return paths, np.array([w.embeddings[path] for w, path in zip(windows, paths, strict=True)])
+
+
+def _full_length(frames: Floats) -> Floats:
+    """A mean of unlike vectors is short, which would put it far from everything."""
+    return np.asarray(frames / np.linalg.norm(frames, axis=1, keepdims=True).clip(_LEAST_LENGTH))

@@ -145,11 +145,13 @@ def _segment(message: pb.Segment, speech: list[Frames]) -> Segment:
 
 def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
     messages.check_range(len(group.members), 1, 1000, "the number of members")
+    messages.check_count(len(group.rivals), 1000, "rivals")
     messages.check_range(wire.seconds(group.context), 0, 2, "context")
     found = averaging.align(
         _segment(group.template, speech),
         [_segment(member, speech) for member in group.members],
         round(wire.seconds(group.context) / FRAME_SECONDS),
+        [_segment(rival, speech) for rival in group.rivals],
     )
     average = common_pb2.SpeechFeatures(
         model_id=found.average.model_id,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ostend_services.shape.figure import Floats
 
 _BLOCK_CELLS = 1 << 20
+_VIEWS_A_MATCH, _MOST_MATCHES = 100, 4
 
 Ints = NDArray[np.int64]
 
@@ -31,14 +32,24 @@ def blocks(queries: Sets, references: Sets) -> Iterator[range]:
 
 
 def set_distances(queries: Sets, some: range, references: Sets) -> Floats:
-    """(query, reference): the mean over a query's views of the distance to the nearest view."""
+    """(query, reference): the mean over a query's views of its distance to the reference."""
     bounds = queries.bounds[some.start : some.stop + 1]
     cosines = queries.views[bounds[0] : bounds[-1]] @ references.views.T
     if len(references) < len(references.views):
-        cosines = np.maximum.reduceat(cosines, references.bounds[:-1], axis=1)
+        cosines = _best_matches(cosines, references.bounds)
     if len(some) < len(cosines):
         cosines = np.add.reduceat(cosines, bounds[:-1] - bounds[0]) / np.diff(bounds)[:, None]
     return np.asarray(np.maximum(0, 1 - cosines), np.float32)
+
+
+def _best_matches(cosines: Floats, bounds: Ints) -> Floats:
+    """Each set's best cosine. A large set holds flukes, so it gives the mean of its few best."""
+    best = np.maximum.reduceat(cosines, bounds[:-1], axis=1)
+    counts = np.minimum(_MOST_MATCHES, 1 + np.diff(bounds) // _VIEWS_A_MATCH)
+    for n in np.flatnonzero(counts > 1):
+        ranked = np.partition(cosines[:, bounds[n] : bounds[n + 1]], -counts[n], axis=1)
+        best[:, n] = ranked[:, -counts[n] :].mean(axis=1)
+    return best
 
 
 def nearest(distances: Floats, count: int) -> tuple[Floats, Ints]:

@@ -65,7 +65,12 @@ def teach(
         with output.progress() as update:
             update(f"listening to {len(examples)} examples", 0)
             taught = client.lexicon(lexicon).teach(examples)
-    print_words(taught, as_json)
+    print_words(taught.words, as_json)
+    silent = ostend.InputError("NO_SPEECH", "it holds no speech, and was left out")
+    for n in taught.silent_examples:
+        output.failure(str(examples[n][1]), silent, as_json)
+    if taught.silent_examples:
+        raise typer.Exit(1)
 
 
 def listen(

@@ -84,7 +84,7 @@ def report(
                 update(f"{done} of {len(files)} files", done / len(files))
                 if isinstance(result, InputError):
                     failed = True
-                    _failure(file, result, as_json)
+                    failure(file, result, as_json)
                 elif as_json:
                     print_json({"file": file, **fields(result)})
                 else:
@@ -108,7 +108,7 @@ def all_or_nothing(file: str, as_json: bool) -> Iterator[None]:
         raise
 
 
-def _failure(file: str, error: InputError, as_json: bool) -> None:
+def failure(file: str, error: InputError, as_json: bool) -> None:
     message = error.message.removeprefix(f"{file}: ")
     if as_json:
         print_json({"file": file, "error": message, "reason": error.reason})

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from ostend.v1 import common_pb2 as ostend_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/lexicon.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\xa4\x01\n\x0eObserveRequest\x12\x0f\n\x05\x62\x65gin\x18\x01 \x01(\tH\x00\x12%\n\x07picture\x18\x02 \x01(\x0b\x32\x12.ostend.v1.PictureH\x00\x12-\n\trecording\x18\x03 \x01(\x0b\x32\x18.ostend.v1.ObservedAudioH\x00\x12#\n\x06\x63ommit\x18\x04 \x01(\x0b\x32\x11.ostend.v1.CommitH\x00\x42\x06\n\x04step\":\n\x07Picture\x12\x1f\n\x05image\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Image\x12\x0e\n\x06source\x18\x02 \x01(\t\"b\n\rObservedAudio\x12\x1f\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0e\n\x06source\x18\x02 \x01(\t\x12 \n\x06\x65vents\x18\x03 \x03(\x0b\x32\x10.ostend.v1.Event\"k\n\x05\x45vent\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08pictures\x18\x03 \x03(\x05\"\x08\n\x06\x43ommit\"J\n\x0fObserveResponse\x12\x0f\n\x07\x65ncoded\x18\x01 \x01(\x05\x12\x17\n\nnew_events\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\r\n\x0b_new_events\"\x1f\n\x0cLearnRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"i\n\rLearnResponse\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x13.ostend.v1.ProgressH\x00\x12%\n\x07learned\x18\x02 \x01(\x0b\x32\x12.ostend.v1.LearnedH\x00\x42\x08\n\x06update\"+\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x02\"9\n\x07Learned\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\x12\x0e\n\x06\x61\x64vice\x18\x02 \x01(\t\"\xc6\x01\n\x04Word\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x0e\n\x06phones\x18\x02 \x03(\t\x12\r\n\x05score\x18\x03 \x01(\x02\x12\r\n\x05\x61udio\x18\x04 \x01(\t\x12(\n\x05start\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06images\x18\x07 \x03(\t\x12\x10\n\x08\x65xamples\x18\x08 \x01(\x05\x12\x0e\n\x06taught\x18\t \x01(\x08\"E\n\x0cTeachRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12$\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Example\"H\n\x07\x45xample\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x1f\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0e\n\x06source\x18\x03 \x01(\t\"/\n\rTeachResponse\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\"O\n\rListenRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12\x1f\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0c\n\x04\x62\x65st\x18\x03 \x01(\x08\"5\n\x0eListenResponse\x12#\n\x05words\x18\x01 \x03(\x0b\x32\x14.ostend.v1.HeardWord\"z\n\tHeardWord\x12\x0c\n\x04word\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05score\x18\x04 \x01(\x02\"@\n\x0bLookRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12 \n\x06images\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Image\"4\n\x0cLookResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.ostend.v1.Sighting\"S\n\x08Sighting\x12#\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Failure\x12\"\n\x05words\x18\x02 \x03(\x0b\x32\x13.ostend.v1.SeenWord\"\'\n\x08SeenWord\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"#\n\x10ListWordsRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"3\n\x11ListWordsResponse\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\"@\n\x10LabelWordRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\"\x13\n\x11LabelWordResponse\"\x15\n\x13ListLexiconsRequest\"C\n\x14ListLexiconsResponse\x12+\n\x08lexicons\x18\x01 \x03(\x0b\x32\x19.ostend.v1.LexiconSummary\"=\n\x0eLexiconSummary\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\x12\r\n\x05words\x18\x03 \x01(\x05\"\'\n\x14\x44\x65leteLexiconRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteLexiconResponse2\xfd\x04\n\x0eLexiconService\x12\x44\n\x07Observe\x12\x19.ostend.v1.ObserveRequest\x1a\x1a.ostend.v1.ObserveResponse(\x01\x30\x01\x12<\n\x05Learn\x12\x17.ostend.v1.LearnRequest\x1a\x18.ostend.v1.LearnResponse0\x01\x12:\n\x05Teach\x12\x17.ostend.v1.TeachRequest\x1a\x18.ostend.v1.TeachResponse\x12=\n\x06Listen\x12\x18.ostend.v1.ListenRequest\x1a\x19.ostend.v1.ListenResponse\x12\x37\n\x04Look\x12\x16.ostend.v1.LookRequest\x1a\x17.ostend.v1.LookResponse\x12\x46\n\tListWords\x12\x1b.ostend.v1.ListWordsRequest\x1a\x1c.ostend.v1.ListWordsResponse\x12\x46\n\tLabelWord\x12\x1b.ostend.v1.LabelWordRequest\x1a\x1c.ostend.v1.LabelWordResponse\x12O\n\x0cListLexicons\x12\x1e.ostend.v1.ListLexiconsRequest\x1a\x1f.ostend.v1.ListLexiconsResponse\x12R\n\rDeleteLexicon\x12\x1f.ostend.v1.DeleteLexiconRequest\x1a .ostend.v1.DeleteLexiconResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/lexicon.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\xa4\x01\n\x0eObserveRequest\x12\x0f\n\x05\x62\x65gin\x18\x01 \x01(\tH\x00\x12%\n\x07picture\x18\x02 \x01(\x0b\x32\x12.ostend.v1.PictureH\x00\x12-\n\trecording\x18\x03 \x01(\x0b\x32\x18.ostend.v1.ObservedAudioH\x00\x12#\n\x06\x63ommit\x18\x04 \x01(\x0b\x32\x11.ostend.v1.CommitH\x00\x42\x06\n\x04step\":\n\x07Picture\x12\x1f\n\x05image\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Image\x12\x0e\n\x06source\x18\x02 \x01(\t\"b\n\rObservedAudio\x12\x1f\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0e\n\x06source\x18\x02 \x01(\t\x12 \n\x06\x65vents\x18\x03 \x03(\x0b\x32\x10.ostend.v1.Event\"k\n\x05\x45vent\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08pictures\x18\x03 \x03(\x05\"\x08\n\x06\x43ommit\"J\n\x0fObserveResponse\x12\x0f\n\x07\x65ncoded\x18\x01 \x01(\x05\x12\x17\n\nnew_events\x18\x02 \x01(\x05H\x00\x88\x01\x01\x42\r\n\x0b_new_events\"\x1f\n\x0cLearnRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"i\n\rLearnResponse\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x13.ostend.v1.ProgressH\x00\x12%\n\x07learned\x18\x02 \x01(\x0b\x32\x12.ostend.v1.LearnedH\x00\x42\x08\n\x06update\"+\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x02\"9\n\x07Learned\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\x12\x0e\n\x06\x61\x64vice\x18\x02 \x01(\t\"\xc6\x01\n\x04Word\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x0e\n\x06phones\x18\x02 \x03(\t\x12\r\n\x05score\x18\x03 \x01(\x02\x12\r\n\x05\x61udio\x18\x04 \x01(\t\x12(\n\x05start\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06images\x18\x07 \x03(\t\x12\x10\n\x08\x65xamples\x18\x08 \x01(\x05\x12\x0e\n\x06taught\x18\t \x01(\x08\"E\n\x0cTeachRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12$\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Example\"H\n\x07\x45xample\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\x1f\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0e\n\x06source\x18\x03 \x01(\t\"H\n\rTeachResponse\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\x12\x17\n\x0fsilent_examples\x18\x02 \x03(\x05\"O\n\rListenRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12\x1f\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x0c\n\x04\x62\x65st\x18\x03 \x01(\x08\"5\n\x0eListenResponse\x12#\n\x05words\x18\x01 \x03(\x0b\x32\x14.ostend.v1.HeardWord\"z\n\tHeardWord\x12\x0c\n\x04word\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05score\x18\x04 \x01(\x02\"@\n\x0bLookRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12 \n\x06images\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Image\"4\n\x0cLookResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.ostend.v1.Sighting\"S\n\x08Sighting\x12#\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Failure\x12\"\n\x05words\x18\x02 \x03(\x0b\x32\x13.ostend.v1.SeenWord\"\'\n\x08SeenWord\x12\x0c\n\x04word\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\"#\n\x10ListWordsRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"3\n\x11ListWordsResponse\x12\x1e\n\x05words\x18\x01 \x03(\x0b\x32\x0f.ostend.v1.Word\"@\n\x10LabelWordRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\x12\x0c\n\x04word\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\"\x13\n\x11LabelWordResponse\"\x15\n\x13ListLexiconsRequest\"C\n\x14ListLexiconsResponse\x12+\n\x08lexicons\x18\x01 \x03(\x0b\x32\x19.ostend.v1.LexiconSummary\"=\n\x0eLexiconSummary\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x65vents\x18\x02 \x01(\x05\x12\r\n\x05words\x18\x03 \x01(\x05\"\'\n\x14\x44\x65leteLexiconRequest\x12\x0f\n\x07lexicon\x18\x01 \x01(\t\"\x17\n\x15\x44\x65leteLexiconResponse2\xfd\x04\n\x0eLexiconService\x12\x44\n\x07Observe\x12\x19.ostend.v1.ObserveRequest\x1a\x1a.ostend.v1.ObserveResponse(\x01\x30\x01\x12<\n\x05Learn\x12\x17.ostend.v1.LearnRequest\x1a\x18.ostend.v1.LearnResponse0\x01\x12:\n\x05Teach\x12\x17.ostend.v1.TeachRequest\x1a\x18.ostend.v1.TeachResponse\x12=\n\x06Listen\x12\x18.ostend.v1.ListenRequest\x1a\x19.ostend.v1.ListenResponse\x12\x37\n\x04Look\x12\x16.ostend.v1.LookRequest\x1a\x17.ostend.v1.LookResponse\x12\x46\n\tListWords\x12\x1b.ostend.v1.ListWordsRequest\x1a\x1c.ostend.v1.ListWordsResponse\x12\x46\n\tLabelWord\x12\x1b.ostend.v1.LabelWordRequest\x1a\x1c.ostend.v1.LabelWordResponse\x12O\n\x0cListLexicons\x12\x1e.ostend.v1.ListLexiconsRequest\x1a\x1f.ostend.v1.ListLexiconsResponse\x12R\n\rDeleteLexicon\x12\x1f.ostend.v1.DeleteLexiconRequest\x1a .ostend.v1.DeleteLexiconResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -60,39 +60,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXAMPLE']._serialized_start=1132
   _globals['_EXAMPLE']._serialized_end=1204
   _globals['_TEACHRESPONSE']._serialized_start=1206
-  _globals['_TEACHRESPONSE']._serialized_end=1253
-  _globals['_LISTENREQUEST']._serialized_start=1255
-  _globals['_LISTENREQUEST']._serialized_end=1334
-  _globals['_LISTENRESPONSE']._serialized_start=1336
-  _globals['_LISTENRESPONSE']._serialized_end=1389
-  _globals['_HEARDWORD']._serialized_start=1391
-  _globals['_HEARDWORD']._serialized_end=1513
-  _globals['_LOOKREQUEST']._serialized_start=1515
-  _globals['_LOOKREQUEST']._serialized_end=1579
-  _globals['_LOOKRESPONSE']._serialized_start=1581
-  _globals['_LOOKRESPONSE']._serialized_end=1633
-  _globals['_SIGHTING']._serialized_start=1635
-  _globals['_SIGHTING']._serialized_end=1718
-  _globals['_SEENWORD']._serialized_start=1720
-  _globals['_SEENWORD']._serialized_end=1759
-  _globals['_LISTWORDSREQUEST']._serialized_start=1761
-  _globals['_LISTWORDSREQUEST']._serialized_end=1796
-  _globals['_LISTWORDSRESPONSE']._serialized_start=1798
-  _globals['_LISTWORDSRESPONSE']._serialized_end=1849
-  _globals['_LABELWORDREQUEST']._serialized_start=1851
-  _globals['_LABELWORDREQUEST']._serialized_end=1915
-  _globals['_LABELWORDRESPONSE']._serialized_start=1917
-  _globals['_LABELWORDRESPONSE']._serialized_end=1936
-  _globals['_LISTLEXICONSREQUEST']._serialized_start=1938
-  _globals['_LISTLEXICONSREQUEST']._serialized_end=1959
-  _globals['_LISTLEXICONSRESPONSE']._serialized_start=1961
-  _globals['_LISTLEXICONSRESPONSE']._serialized_end=2028
-  _globals['_LEXICONSUMMARY']._serialized_start=2030
-  _globals['_LEXICONSUMMARY']._serialized_end=2091
-  _globals['_DELETELEXICONREQUEST']._serialized_start=2093
-  _globals['_DELETELEXICONREQUEST']._serialized_end=2132
-  _globals['_DELETELEXICONRESPONSE']._serialized_start=2134
-  _globals['_DELETELEXICONRESPONSE']._serialized_end=2157
-  _globals['_LEXICONSERVICE']._serialized_start=2160
-  _globals['_LEXICONSERVICE']._serialized_end=2797
+  _globals['_TEACHRESPONSE']._serialized_end=1278
+  _globals['_LISTENREQUEST']._serialized_start=1280
+  _globals['_LISTENREQUEST']._serialized_end=1359
+  _globals['_LISTENRESPONSE']._serialized_start=1361
+  _globals['_LISTENRESPONSE']._serialized_end=1414
+  _globals['_HEARDWORD']._serialized_start=1416
+  _globals['_HEARDWORD']._serialized_end=1538
+  _globals['_LOOKREQUEST']._serialized_start=1540
+  _globals['_LOOKREQUEST']._serialized_end=1604
+  _globals['_LOOKRESPONSE']._serialized_start=1606
+  _globals['_LOOKRESPONSE']._serialized_end=1658
+  _globals['_SIGHTING']._serialized_start=1660
+  _globals['_SIGHTING']._serialized_end=1743
+  _globals['_SEENWORD']._serialized_start=1745
+  _globals['_SEENWORD']._serialized_end=1784
+  _globals['_LISTWORDSREQUEST']._serialized_start=1786
+  _globals['_LISTWORDSREQUEST']._serialized_end=1821
+  _globals['_LISTWORDSRESPONSE']._serialized_start=1823
+  _globals['_LISTWORDSRESPONSE']._serialized_end=1874
+  _globals['_LABELWORDREQUEST']._serialized_start=1876
+  _globals['_LABELWORDREQUEST']._serialized_end=1940
+  _globals['_LABELWORDRESPONSE']._serialized_start=1942
+  _globals['_LABELWORDRESPONSE']._serialized_end=1961
+  _globals['_LISTLEXICONSREQUEST']._serialized_start=1963
+  _globals['_LISTLEXICONSREQUEST']._serialized_end=1984
+  _globals['_LISTLEXICONSRESPONSE']._serialized_start=1986
+  _globals['_LISTLEXICONSRESPONSE']._serialized_end=2053
+  _globals['_LEXICONSUMMARY']._serialized_start=2055
+  _globals['_LEXICONSUMMARY']._serialized_end=2116
+  _globals['_DELETELEXICONREQUEST']._serialized_start=2118
+  _globals['_DELETELEXICONREQUEST']._serialized_end=2157
+  _globals['_DELETELEXICONRESPONSE']._serialized_start=2159
+  _globals['_DELETELEXICONRESPONSE']._serialized_end=2182
+  _globals['_LEXICONSERVICE']._serialized_start=2185
+  _globals['_LEXICONSERVICE']._serialized_end=2822
 # @@protoc_insertion_point(module_scope)

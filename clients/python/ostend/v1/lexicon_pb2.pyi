@@ -448,18 +448,24 @@ class TeachResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     WORDS_FIELD_NUMBER: _builtins.int
+    SILENT_EXAMPLES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
         """In the order of their first examples. Always set."""
+
+    @_builtins.property
+    def silent_examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Indices of the examples that were left out, as they hold no speech. Default: none."""
 
     def __init__(
         self,
         *,
         words: _abc.Iterable[Global___Word] | None = ...,
+        silent_examples: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_examples", b"silent_examples", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -652,7 +658,7 @@ class SeenWord(_message.Message):
     word: _builtins.str
     """The word's name. Always set."""
     score: _builtins.float
-    """From 0.5, at the word's threshold, to 1 for the very picture that was shown. Always set."""
+    """From 0.5, at the word's threshold, towards 1 for a picture like those that were shown. Always set."""
     def __init__(
         self,
         *,

@@ -107,7 +107,8 @@ class LexiconServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Teach(self, request, context):
-        """Adds words from spoken examples, all or none, and creates the lexicon if it is new.
+        """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
+        be read fails the whole call. One that holds no speech is left out, unless all do.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

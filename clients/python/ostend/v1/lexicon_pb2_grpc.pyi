@@ -45,7 +45,9 @@ class LexiconServiceStub:
     in one step, at the end; a word that is found again keeps its name.
     """
     Teach: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]
-    """Adds words from spoken examples, all or none, and creates the lexicon if it is new."""
+    """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
+    be read fails the whole call. One that holds no speech is left out, unless all do.
+    """
     Listen: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]
     """Finds the lexicon's words in a recording, which is not stored."""
     Look: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]
@@ -76,7 +78,9 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     in one step, at the end; a word that is found again keeps its name.
     """
     Teach: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]  # type: ignore[assignment]
-    """Adds words from spoken examples, all or none, and creates the lexicon if it is new."""
+    """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
+    be read fails the whole call. One that holds no speech is left out, unless all do.
+    """
     Listen: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]  # type: ignore[assignment]
     """Finds the lexicon's words in a recording, which is not stored."""
     Look: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]  # type: ignore[assignment]
@@ -122,7 +126,9 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _lexicon_pb2.TeachRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_lexicon_pb2.TeachResponse, _abc.Awaitable[_lexicon_pb2.TeachResponse]]:
-        """Adds words from spoken examples, all or none, and creates the lexicon if it is new."""
+        """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
+        be read fails the whole call. One that holds no speech is left out, unless all do.
+        """
 
     @_abc_1.abstractmethod
     def Listen(

@@ -290,6 +290,7 @@ class AlignGroup(_message.Message):
     TEMPLATE_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
+    RIVALS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def template(self) -> Global___Segment:
         """The saying whose timing the average takes. It is in the average only if it is a member too. Required."""
@@ -302,16 +303,23 @@ class AlignGroup(_message.Message):
     def context(self) -> _duration_pb2.Duration:
         """How much of the sound before and after to align as well, up to 2 s. Default: none."""
 
+    @_builtins.property
+    def rivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
+        """Up to 1000 sayings of other things that sound like it. The average is turned away from them,
+        so that as a query it dwells on what sets it apart. Default: none.
+        """
+
     def __init__(
         self,
         *,
         template: Global___Segment | None = ...,
         members: _abc.Iterable[Global___Segment] | None = ...,
         context: _duration_pb2.Duration | None = ...,
+        rivals: _abc.Iterable[Global___Segment] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "members", b"members", "template", b"template"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "members", b"members", "rivals", b"rivals", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -352,7 +360,7 @@ class Alignment(_message.Message):
     AGREEMENT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def average(self) -> _common_pb2.SpeechFeatures:
-        """The members' mean at each frame, which can be used as a query. Always set."""
+        """The members' mean direction at each frame, which can be used as a query. Always set."""
 
     @_builtins.property
     def seconds(self) -> _common_pb2.Tensor:

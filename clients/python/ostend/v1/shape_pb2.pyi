@@ -257,7 +257,8 @@ Global___ShapeServiceCompareRequest: _TypeAlias = ShapeServiceCompareRequest  # 
 @_typing.final
 class ShapeServiceCompareResponse(_message.Message):
     """Distances. Between two views it is the cosine distance, from 0 to 2. Between sets it is the mean,
-    over the query's views, of the distance to the nearest view of the reference.
+    over the query's views, of the mean distance to the reference's nearest view or views: one, and
+    one more for every 100 that it has, up to four.
     """
 
     DESCRIPTOR: _descriptor.Descriptor

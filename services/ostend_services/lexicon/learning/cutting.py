@@ -1,49 +1,80 @@
 """Where a word begins and ends: the stretch on which its sayings agree."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from ostend_services.lexicon.speech import FRAME_SECONDS, Average, Floats, Span
+from ostend_services.lexicon.speech import FRAME_SECONDS, Average, Floats, Span, Speech
 
 CONTEXT_SECONDS = 0.4
-_SHORTEST_FRAMES = 6
+_SHORTEST_FRAMES, _CORE_FRAMES = 6, 9
+_LEVEL = 0.37
+"""How far agreement must be, from its height outside the word to its height at the core."""
+_DISSENTERS = 0.12
+_VALLEY = 1.0
+"""The shortfall of agreement, summed over frames, beyond which a word does not go on."""
 _SNAP_SECONDS = 0.07
+
+
+def parts(template: Speech) -> list[Span]:
+    """The template, and stretches of it that may be the word without its neighbours."""
+    edges = np.unique(np.linspace(0, template.frames, 7).round()).tolist()
+    return [
+        Span(template, first * FRAME_SECONDS, last * FRAME_SECONDS)
+        for first, last in itertools.combinations(edges, 2)
+        if last - first >= min(_CORE_FRAMES, template.frames)
+    ]
 
 
 def cut(members: Sequence[Span], aligned: Average) -> list[Span]:
     """The word in each member, the clearest first. `aligned` has CONTEXT_SECONDS on both sides."""
-    first, last = agreed_stretch(aligned)
-    ranked: list[tuple[float, int, Span]] = []
-    for member, seconds, agreement in zip(members, aligned.seconds, aligned.agreement, strict=True):
-        edges = seconds[[first, last]]
-        start, end = snapped = _snapped(member, edges)
-        if end - start >= _SHORTEST_FRAMES * FRAME_SECONDS:
-            clarity = agreement[first:last].mean() - 2 * np.abs(snapped - edges).sum()
-            ranked.append((-clarity, len(ranked), Span(member.speech, float(start), float(end))))
-    return [span for *_, span in sorted(ranked)]
+    nearest = np.array([*map(_nearest_bounds, members, aligned.seconds)])
+    slips = np.abs(nearest - aligned.seconds[:, None])
+    first, last = agreed_stretch(aligned, np.exp(-((slips / FRAME_SECONDS) ** 2)).mean(axis=0))
+    ends = (slice(None), [0, 1], [first, last])
+    edges = np.where(slips[ends] <= _SNAP_SECONDS, nearest[ends], aligned.seconds[:, [first, last]])
+    seconds, inside = edges[:, 1] - edges[:, 0], aligned.agreement[:, first:last]
+    lengths = np.log(seconds.clip(FRAME_SECONDS))
+    clarity = inside.mean(axis=1) + (inside[:, :3].mean(axis=1) + inside[:, -3:].mean(axis=1)) / 2
+    clarity -= 2 * slips[ends].clip(0, 0.1).sum(axis=1) + 0.5 * np.abs(lengths - np.median(lengths))
+    return [
+        Span(members[n].speech, *edges[n].tolist())
+        for n in np.argsort(-clarity, kind="stable")
+        if seconds[n] >= _SHORTEST_FRAMES * FRAME_SECONDS
+    ]
 
 
-def agreed_stretch(aligned: Average) -> tuple[int, int]:
-    """The frames round the middle on which agreement is nearer its height there than elsewhere.
+def agreed_stretch(aligned: Average, bounds: Floats) -> tuple[int, int]:
+    """The frames round the core on which agreement stands out from its height elsewhere.
 
-    The lower quartile speaks for the members, so a neighbour that often follows is not swallowed.
+    Nearly all members must agree, so a neighbour that often follows is not swallowed. `bounds`
+    are the shares of them in which a phone starts, and ends, at each frame's edge.
     """
-    context = round(CONTEXT_SECONDS / FRAME_SECONDS)
-    agreement = np.quantile(aligned.agreement, 0.3, axis=0) * (aligned.spoken > 0.5)
-    inside = float(np.median(agreement[context:-context]))
-    outside = float(np.quantile(np.r_[agreement[:context], agreement[-context:]], 0.3))
-    gain = agreement - (inside + outside) / 2
-    smooth = np.convolve(gain, np.ones(_SHORTEST_FRAMES), "same")
-    middle = context + int(smooth[context:-context].argmax())
-    totals = np.concatenate([[0], gain.cumsum()])
-    return int(totals[: middle + 1].argmin()), middle + 1 + int(totals[middle + 1 :].argmax())
+    context, spoken = round(CONTEXT_SECONDS / FRAME_SECONDS), aligned.spoken > 0.5
+    smoothed = [_running_mean(member, 3) for member in aligned.agreement]
+    agreement = np.quantile(smoothed, _DISSENTERS, axis=0) * spoken
+    core = _running_mean(agreement, _CORE_FRAMES)
+    middle = context + int(core[context:-context].argmax())
+    around, height = np.r_[:context, -context:0], max(0.05, float(core[middle]))
+    others = agreement[around][spoken[around]]
+    outside = min(float(np.median(others)), height / 2) if len(others) else 0.0
+    totals = np.r_[0, np.cumsum((agreement - outside) / (height - outside) - _LEVEL)]
+    before = _reach(-totals[middle::-1], bounds[0, middle::-1])
+    return middle - before, middle + 1 + _reach(totals[middle + 1 :], bounds[1, middle + 1 :])
 
 
-def _snapped(member: Span, edges: Floats) -> Floats:
-    """Each edge at the nearest phone boundary, if there is one close by."""
-    if not member.speech.phones:
-        return edges
-    bounds = np.array([phone[1:] for phone in member.speech.phones])
-    nearest = bounds[np.abs(bounds - edges).argmin(axis=0), [0, 1]]
-    return np.where(np.abs(nearest - edges) <= _SNAP_SECONDS, nearest, edges)
+def _reach(totals: Floats, bounds: Floats) -> int:
+    """How many frames out from the core the total is highest, short of the first valley."""
+    beyond = np.maximum.accumulate(np.maximum.accumulate(totals) - totals > _VALLEY)
+    return int(np.where(beyond, -np.inf, totals + 0.5 * bounds).argmax())
+
+
+def _running_mean(values: Floats, size: int) -> Floats:
+    return np.convolve(values, np.ones(size) / size, "same")
+
+
+def _nearest_bounds(member: Span, seconds: Floats) -> Floats:
+    """(2, time): the start of a phone that is nearest to each time, and the nearest end."""
+    bounds = np.array([phone[1:] for phone in member.speech.phones] or [(np.inf, np.inf)]).T
+    return np.take_along_axis(bounds, np.abs(bounds[:, :, None] - seconds).argmin(axis=1), axis=1)

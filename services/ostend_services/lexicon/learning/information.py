@@ -51,6 +51,13 @@ def maximise(ranking: Ranking, origins: Ints, scenes: Ints, rings: Ints, explain
     )
 
 
+def mutual_information(heard: Flags, seen: Flags) -> float:
+    """I(A;V) in bits."""
+    joint = np.bincount(2 * heard + seen, minlength=4).reshape(2, 2) / len(heard)
+    apart, some = np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint > 0
+    return float((joint[some] * np.log2(joint[some] / apart[some])).sum())
+
+
 @compiled
 def evidence(both: int, heard: int, seen: int, events: int, n_log_n: Floats) -> float:
     """n I(A;V) from smoothed counts. `n_log_n` has rows for a cell, a margin and the total."""

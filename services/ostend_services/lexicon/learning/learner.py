@@ -1,46 +1,20 @@
 """Event-level recurrence and maximum mutual information, from a lesson to its words."""
 
-import math
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator
 
 import numpy as np
 
-from ostend_services.lexicon.learning import chance, cutting, meaning
+from ostend_services.lexicon.learning import chance
 from ostend_services.lexicon.learning.information import MAX_RADIUS, Ranking, maximise
 from ostend_services.lexicon.learning.lesson import Lesson
+from ostend_services.lexicon.learning.polishing import Found, Matches, polish
 from ostend_services.lexicon.learning.proposal import propose
-from ostend_services.lexicon.speech import Acoustics, Flags, Floats, Ints, Span, Speech
+from ostend_services.lexicon.speech import Acoustics, Span
 
 MIN_EVENTS = 12
 _NEIGHBOURS = 3
-_MEMBERS = 24
 _SECOND_NAME = 1e-4
 """A thing's further name must beat chance by far: its first name's company would often pass."""
-
-
-@dataclass(frozen=True)
-class Found:
-    examples: Sequence[Span]
-    """The clearest first."""
-    template: Speech
-    radius: float
-    bits: float
-    scenes: Ints
-    """Those that it names, the most typical first."""
-
-
-@dataclass(frozen=True)
-class _Matches:
-    """One template's best match in every utterance."""
-
-    distances: Floats
-    seconds: Floats
-
-    def spans(self, lesson: Lesson, utterances: Ints) -> list[Span]:
-        times = self.seconds[utterances].tolist()
-        spans = (Span(lesson.utterances[n], *t) for n, t in zip(utterances, times, strict=True))
-        return [span for span in spans if span.end - span.start > 0.07]
 
 
 def learn(lesson: Lesson, acoustics: Acoustics) -> Generator[tuple[str, float], None, list[Found]]:
@@ -57,11 +31,11 @@ def learn(lesson: Lesson, acoustics: Acoustics) -> Generator[tuple[str, float], 
     searched = acoustics.nearest([candidate.span for candidate in candidates], lesson.utterances)
     yield "averaging like sounds and searching again", 0.45
     groups = [
-        [candidate.span, *_neighbours(lesson, _Matches(*found), candidate.utterance)]
+        [candidate.span, *_neighbours(lesson, Matches(*found), candidate.utterance)]
         for candidate, *found in zip(candidates, *searched, strict=True)
     ]
     averages = [average.speech.whole() for average in acoustics.average(groups)]
-    distances, seconds = acoustics.nearest(averages, lesson.utterances)
+    distances, _ = acoustics.nearest(averages, lesson.utterances)
     yield "measuring chance", 0.75
     ranking = Ranking.of(distances)
     luck = chance.measure(lesson, ranking, origins, rng)
@@ -77,10 +51,7 @@ def learn(lesson: Lesson, acoustics: Acoustics) -> Generator[tuple[str, float], 
         evidence, untried[best] = float(peak.evidence[best] * untried[best]), False
         if evidence <= max(0, luck.bar(chance.FALSE_SHARE * (len(firsts) + 5))):
             break
-        heard = np.isin(np.arange(len(explained)), ranking.events[best, : peak.hits[best]])
-        inside = lesson.rings[lesson.scenes[origins[best]]] <= peak.ring[best]
-        matches = _Matches(distances[best], seconds[best])
-        polished = _polish(lesson, acoustics, matches, heard, inside, explained)
+        polished = polish(lesson, acoustics, averages[best].speech, origins[best], explained)
         if polished is None:
             continue
         word, said = polished
@@ -97,53 +68,11 @@ def learn(lesson: Lesson, acoustics: Acoustics) -> Generator[tuple[str, float], 
     return sorted(words, key=lambda word: -word.bits)
 
 
-def _neighbours(lesson: Lesson, matches: _Matches, origin: int) -> list[Span]:
+def _neighbours(lesson: Lesson, matches: Matches, origin: int) -> list[Span]:
     """Chosen by sound alone, so that shuffling the pictures afterwards is still a fair test."""
     nearest = matches.distances.argsort(kind="stable")[: _NEIGHBOURS + 1]
     near = (nearest != origin) & (matches.distances[nearest] < 0.8 * MAX_RADIUS)
-    return matches.spans(lesson, nearest[near])
-
-
-def _polish(
-    lesson: Lesson,
-    acoustics: Acoustics,
-    matches: _Matches,
-    heard: Flags,
-    inside: Flags,
-    explained: Flags,
-) -> tuple[Found, Flags] | None:
-    """Cut the word from its sayings, average them, and search again; return it and its events."""
-    scenes = meaning.named_scenes(lesson.scenes, heard, inside)
-    for _ in range(3):
-        said = np.flatnonzero(heard & scenes[lesson.scenes])
-        nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
-        if len(members := matches.spans(lesson, nearest)) < 3:
-            return None
-        examples = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
-        if len(examples) < 3:
-            return None
-        template = acoustics.average([examples])[0].speech
-        matches = _Matches(
-            *(a[0] for a in acoustics.nearest([template.whole()], lesson.utterances))
-        )
-        radius = meaning.acoustic_radius(matches.distances, scenes[lesson.scenes])
-        heard = matches.distances <= radius
-        scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
-    if not scenes.any():
-        return None
-    meant, chosen = scenes[lesson.scenes], np.flatnonzero(scenes)
-    typical = lesson.distances[np.ix_(chosen, chosen)].mean(axis=0).argsort(kind="stable")
-    word = Found(examples, template, radius, mutual_information(heard, meant), chosen[typical])
-    return word, heard & meant
-
-
-def mutual_information(heard: Flags, seen: Flags) -> float:
-    """I(A;V) in bits."""
-    joint = np.bincount(2 * heard + seen, minlength=4).reshape(2, 2) / len(heard)
-    apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
-    return float((joint[joint > 0] * np.log(joint[joint > 0] / apart[joint > 0])).sum()) / math.log(
-        2
-    )
+    return matches.spans(lesson.utterances, nearest[near])
 
 
 def advice(lesson: Lesson) -> str:

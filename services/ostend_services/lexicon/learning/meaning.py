@@ -6,8 +6,6 @@ from ostend_services.lexicon.learning.information import MAX_RADIUS
 from ostend_services.lexicon.speech import Flags, Floats, Ints
 
 _PRIOR_INSIDE, _PRIOR_OUTSIDE = 0.5, 0.01
-_FALSE_ALARMS = 0.004
-"""The share of other utterances that a word's radius may take in, beyond those that MMI took."""
 
 
 def named_scenes(scenes: Ints, heard: Flags, inside: Flags) -> Flags:
@@ -28,16 +26,12 @@ def named_scenes(scenes: Ints, heard: Flags, inside: Flags) -> Flags:
     return named
 
 
-def acoustic_radius(distances: Floats, meant: Flags) -> float:
-    """A radius in the gap between the word's sayings and the rest, for use on new speech.
+def acoustic_radius(distances: Floats, meant: Flags, examples: int) -> float:
+    """A radius between the word's typical saying and its near misses, for use on new speech.
 
     `distances` are to each utterance's best match, and `meant` marks those about the word's thing.
+    The very nearest of the others set no limit, as some of them do hold the word.
     """
-    order = distances.argsort(kind="stable")
-    ranked, right = distances[order], meant[order]
-    last = int((np.cumsum(np.where(right, 1.0, -0.7)) * (ranked <= MAX_RADIUS)).argmax())
-    others = ranked[last + 1 :][~right[last + 1 :]]
-    if not len(others):
-        return MAX_RADIUS
-    limit = others[int(_FALSE_ALARMS * len(others))]
-    return float(np.clip(0.25 * ranked[last] + 0.75 * limit, 0.1, MAX_RADIUS))
+    typical = float(np.median(np.sort(distances[meant])[:examples]))
+    near_miss = float(np.quantile(distances[~meant], 0.05)) if (~meant).any() else MAX_RADIUS
+    return max(0.05, typical + (0.75 - 0.5 / examples) * (near_miss - typical))

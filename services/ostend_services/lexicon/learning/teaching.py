@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ostend_services.errors import BadInput
 from ostend_services.lexicon.speech import FRAME_SECONDS, Acoustics, Span, Speech
 
 MAX_EXAMPLES = 1000
@@ -23,13 +22,11 @@ class Taught:
     agreement: float
 
 
-def trimmed(speech: Speech) -> Span:
-    """From its first phone to its last."""
+def trimmed(speech: Speech) -> Span | None:
+    """From its first phone to its last. None if that leaves too little to match."""
     start, end = (speech.phones[0][1], speech.phones[-1][2]) if speech.phones else (0, 0)
     end = min(end, speech.frames * FRAME_SECONDS)
-    if end - start < 4 * FRAME_SECONDS:
-        raise BadInput("NO_SPEECH", "the example holds no speech, or under 80 ms of it")
-    return Span(speech, start, end)
+    return Span(speech, start, end) if end - start > 4.5 * FRAME_SECONDS else None
 
 
 def teach(words: Sequence[Sequence[Span]], acoustics: Acoustics) -> list[Taught]:
@@ -37,7 +34,7 @@ def teach(words: Sequence[Sequence[Span]], acoustics: Acoustics) -> list[Taught]
     taught = []
     for spans, average in zip(groups, acoustics.average(groups), strict=True):
         agreement = float(average.agreement.mean()) if len(spans) > 1 else _LONE_AGREEMENT
-        radius = _radius(agreement, average.speech.frames * FRAME_SECONDS)
+        radius = _radius(agreement, len(spans), average.speech.frames * FRAME_SECONDS)
         taught.append(Taught(spans, average.speech, radius, agreement))
     return taught
 
@@ -54,8 +51,11 @@ def _typical_first(spans: list[Span], acoustics: Acoustics) -> list[Span]:
     return [spans[first], *spans[:first], *spans[first + 1 :]]
 
 
-def _radius(agreement: float, seconds: float) -> float:
-    """Wider where the examples differ among themselves, and for a long word, which is seldom
-    matched by chance."""
-    spread = 1 - min(agreement, 0.9)
-    return float(np.clip(0.28 + 0.5 * spread + 0.06 * np.log(seconds / 0.5), 0.2, 0.55))
+def _radius(agreement: float, examples: int, seconds: float) -> float:
+    """How far one more saying would be from the average, if it agreed as they do, and a margin.
+
+    The margin grows with the word's length, as a long word is seldom matched by chance.
+    """
+    agreement = min(max(agreement, 0.3), 0.9)
+    expected = 1 - agreement / np.sqrt((1 + (examples - 1) * agreement) / examples)
+    return float(np.clip(expected + 0.12 + 0.05 * np.log(seconds / 0.5), 0.12, 0.42))

@@ -7,7 +7,7 @@ import numpy as np
 from ostend_services.media.audio import RATE, Samples
 from ostend_services.phoneme import mel
 from ostend_services.phoneme.features import FrontEnd
-from ostend_services.phoneme.spectrum import BIN_HZ, Matrix, band_powers
+from ostend_services.phoneme.spectrum import BIN_HZ, HOP, MARGIN, Matrix, band_powers
 
 _WARPS = np.geomspace(0.84, 1.22, 25).tolist()
 
@@ -30,8 +30,8 @@ class Augmenter:
             self._backgrounds.append(np.concatenate([_unit(noise) for noise in noises]))
         self._rooms = [self._room() for _ in range(200)]
 
-    def __call__(self, samples: Samples, hop: int) -> Matrix:
-        """Features of `samples`. A `hop` longer than 10 ms makes the speech faster."""
+    def __call__(self, samples: Samples, hop: int, heard: int) -> Matrix:
+        """Features, silent after frame `heard`. A `hop` over 10 ms makes the speech faster."""
         rng = self._rng
         if rng.random() < 0.2:
             size = 1 << (len(samples) + RATE // 2).bit_length()
@@ -46,6 +46,8 @@ class Augmenter:
         if rng.random() < 0.05:
             ceiling = float(np.abs(samples).max()) * rng.uniform(0.15, 0.7)
             samples = samples.clip(-ceiling, ceiling)
+        if heard * hop + 2 * MARGIN < len(samples) - HOP:
+            samples = np.where(np.arange(len(samples)) < heard * hop + MARGIN, samples, 0)
         filters = self._front_end.filters(_WARPS[round(rng.triangular(0, 11.2, 24))])
         powers = band_powers(samples, filters * self._microphone(), hop)
         earlier = (float(powers.sum(axis=1).max()) + 1e-17) * np.exp(rng.uniform(-2, 2))

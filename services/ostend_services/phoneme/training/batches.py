@@ -39,13 +39,13 @@ class Batches:
         inputs, labels = zip(*(self._row(frames) for _ in range(rows)), strict=True)
         return np.stack(inputs), np.stack(labels)
 
-    def render(
-        self, pieces: Sequence[tuple[Samples, Labels]], hop: int, frames: int
+    def _render(
+        self, pieces: Sequence[tuple[Samples, Labels]], hop: int, frames: int, heard: int
     ) -> tuple[Matrix, Labels]:
         """Join and augment pieces of sound, each with one label a 10 ms frame."""
         sounds, labels = zip(*pieces, strict=True)
         samples = np.concatenate([np.zeros(MARGIN, np.float32), *sounds])
-        inputs = self._augment(samples[: (frames - 1) * hop + HOP + 2 * MARGIN], hop)
+        inputs = self._augment(samples[: (frames - 1) * hop + HOP + 2 * MARGIN], hop, heard)
         return inputs, np.concatenate(labels)[(np.arange(frames) * hop + HOP // 2) // HOP]
 
     def _row(self, frames: int) -> tuple[Matrix, Labels]:
@@ -53,7 +53,9 @@ class Batches:
         alone = rng.random() < 0.15
         tempo = rng.uniform(0.55, 1) if alone else np.exp(rng.triangular(-0.3, 0, 0.22))
         hop = round(HOP * tempo)
-        pieces, missing = [], frames * hop // HOP + 3
+        # A recording often opens on its background alone, before speech has set the level.
+        pieces = [pause(int(rng.uniform(3, 13) ** 2))] if rng.random() < 0.25 else []
+        missing = frames * hop // HOP + 3 - sum(len(labels) for _, labels in pieces)
         while missing > 0:
             item = self.corpus[
                 np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
@@ -61,7 +63,10 @@ class Batches:
             new = self._word(item) if alone else [self._passage(item, missing)]
             pieces += new
             missing -= sum(len(labels) for _, labels in new)
-        inputs, states = self.render(pieces, hop, frames)
+        # And it ends in digital silence, with which the recogniser draws out the last answers.
+        heard = frames - int(rng.integers(14, 24)) if rng.random() < 0.3 else frames
+        inputs, states = self._render(pieces, hop, frames, heard)
+        states[heard:] = _PAUSE
         return inputs, np.stack([states, *neighbours(states)], axis=1)
 
     def _passage(self, item: Aligned, frames: int) -> tuple[Samples, Labels]:

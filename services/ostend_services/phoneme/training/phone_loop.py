@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ostend_services.phoneme.phones import STATES, STATES_PER_PHONE
+from ostend_services.phoneme.phones import SILENCE, STATES, STATES_PER_PHONE
 from ostend_services.phoneme.training.align import Aligned
 from ostend_services.phoneme.viterbi import PhoneLoop
 
@@ -23,6 +23,11 @@ def count_loop(
     frames = moves.sum(axis=1) + 2
     stay = (moves.diagonal() + 1) / frames
     pairs = moves[STATES_PER_PHONE - 1 :: STATES_PER_PHONE, ::STATES_PER_PHONE] + 1
+    # Silence loops in its last state alone. Paths that could linger in any of the three would
+    # never meet, and a stream would not learn that its utterance had ended.
+    quiet = frames[:STATES_PER_PHONE].sum()
+    frames[:STATES_PER_PHONE] = quiet / STATES_PER_PHONE
+    stay[:STATES_PER_PHONE] = 1e-30, 1e-30, 1 - min(0.5, pairs[SILENCE].sum() / quiet)
     return PhoneLoop(
         prior=prior_weight * np.log(frames / frames.sum()),
         stay=np.log(stay),

@@ -1,0 +1,63 @@
+"""What the benchmarks share: their arguments, a real server, and tables in Markdown."""
+
+import argparse
+import contextlib
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import ostend
+from ostend_services.media import audio
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("data", type=lambda text: Path(text).resolve(), help="evaluation data")
+    return arguments
+
+
+def rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def samples_of(path: Path) -> audio.Samples:
+    return audio.join(audio.decode_file(path.read_bytes()))
+
+
+@contextlib.contextmanager
+def server(*services: str, one_core: bool = False):
+    """`ostend serve` with an empty home. Gives a client, the address and the process's id."""
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
+    with tempfile.TemporaryDirectory() as home:
+        command = [*pinned, sys.executable, "-m", "ostend", "serve", *services, "--home", home]
+        command += ["--listen", "127.0.0.1:0", "--metrics", "off"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            try:
+                address = json.loads(process.stderr.readline())["address"]
+                # The log must go somewhere, or the server would stop when the pipe is full.
+                subprocess.Popen(["cat"], stdin=process.stderr, stdout=subprocess.DEVNULL)
+                with ostend.Client(address) as client:
+                    yield client, address, process.pid
+            finally:
+                process.terminate()
+
+
+def percent(flags) -> float:
+    flags = list(flags)
+    return 100 * sum(flags) / max(1, len(flags))
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def row(*cells: object) -> None:
+    texts = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)

@@ -1,0 +1,81 @@
+"""The phoneme service live: how soon a phone comes, many streams at once, and memory over hours."""
+
+import asyncio
+import re
+import tempfile
+import time
+import wave
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from common import heading, parser, row, samples_of, server
+from ostend import wire
+from ostend.v1 import phoneme_pb2 as pb
+from ostend.v1.phoneme_pb2_grpc import PhonemeServiceStub
+from ostend_services.media.audio import RATE, to_int16
+
+SECONDS = 20
+
+
+async def live(stub, pcm: np.ndarray, chunk: int, start: float):
+    """Send in real time. Gives each reply's lag, and how long after its end each phone came."""
+    lags, guessed, final, seen = [], [], [], 0.0
+
+    async def requests():
+        yield pb.StreamingRecognizeRequest(config={"interim": True})
+        for end in range(chunk, len(pcm) + 1, chunk):
+            await asyncio.sleep(start + end / RATE - time.perf_counter())
+            yield pb.StreamingRecognizeRequest(audio=pcm[end - chunk : end].tobytes())
+
+    async for reply in stub.StreamingRecognize(requests()):
+        now = time.perf_counter() - start
+        lags.append(now - wire.seconds(reply.received))
+        final += [now - wire.seconds(p.end) for p in reply.phones if p.phone != "SIL"]
+        for phone in [*reply.phones, *reply.interim][:-1]:  # The last may not have ended.
+            if phone.phone != "SIL" and wire.seconds(phone.start) >= seen - 0.02:
+                seen = wire.seconds(phone.end)
+                guessed.append(now - seen)
+    return lags, guessed, final
+
+
+async def streams(address: str, pcm: np.ndarray, count: int, chunk_ms: int) -> None:
+    async with grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        stub, start, size = PhonemeServiceStub(channel), time.perf_counter() + 1, SECONDS * RATE
+        calls = (
+            live(stub, pcm[n * size :][:size], chunk_ms * RATE // 1000, start + n / count)
+            for n in range(count)
+        )
+        delays = [np.concatenate(part) for part in zip(*await asyncio.gather(*calls), strict=True)]
+    cells = (" / ".join(f"{1000 * t:.0f}" for t in np.quantile(d, [0.5, 0.99])) for d in delays)
+    row(count, chunk_ms, *cells)
+
+
+def main() -> None:
+    data = parser(__doc__).parse_args().data
+    files = sorted(path for path in (data / "phones").rglob("*.*") if path.suffix != ".csv")
+    pcm = np.concatenate([to_int16(samples_of(file)) for file in files])
+    with server("phoneme") as (_, address, _):
+        heading(
+            "Streams",
+            "Chunk, ms",
+            "Reply after its chunk",
+            "Interim phone after its end",
+            "Final phone",
+        )
+        for count, chunk_ms in ((1, 20), (100, 100)):
+            asyncio.run(streams(address, pcm, count, chunk_ms))
+    heading("WAV file, minutes", "Server's peak memory, MB", "Last time stamp, s")
+    with server("phoneme") as (client, _, pid), tempfile.TemporaryDirectory() as folder:
+        for minutes in (10, 180):
+            with wave.open(f"{folder}/long.wav", "wb") as file:
+                file.setparams((1, 2, RATE, 0, "NONE", ""))
+                file.writeframes(np.resize(pcm, minutes * 60 * RATE).tobytes())
+            last = client.phones(f"{folder}/long.wav").phones[-1].end
+            peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+            row(minutes, round(int(peak) * 1.024e-3), f"{last:.2f}")
+
+
+if __name__ == "__main__":
+    main()

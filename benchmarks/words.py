@@ -1,0 +1,111 @@
+"""The main job on the word-learning sets: what is learned, heard and seen."""
+
+import random
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import ostend
+from common import heading, parser, percent, row, rows, server
+
+STRANGERS = ("bone", "fork", "guitar", "hammer", "key", "octopus", "spring")
+
+
+def judge(word, name: str, said: list[tuple[str, float, float]]) -> tuple[bool, bool, bool]:
+    """Whether its ends are on word boundaries, it is one whole word, and that is `name`."""
+    _, starts, ends = zip(*said, strict=True)
+    text, start, end = max(said, key=lambda s: min(word.end, s[2]) - max(word.start, s[1]))
+    slips = (min(abs(word.start - t) for t in starts), min(abs(word.end - t) for t in ends))
+    whole = max(abs(word.start - start), abs(word.end - end)) < 0.1201
+    return max(slips) < 0.0501, whole, text == name
+
+
+def top(words):
+    return max(words, key=lambda word: word.score, default=None)
+
+
+def measure(client, data: Path, name: str, shuffles: int) -> None:
+    folder, lexicon = data / "words" / name, client.lexicon(name)
+    names = {r["class"]: r["word"] for r in rows(folder / "names.csv")}
+    said = defaultdict(list)
+    for r in rows(folder / "truth.csv"):
+        said[Path(r["audio"]).stem].append((r["word"], float(r["start"]), float(r["end"])))
+
+    events, began = ostend.read_events(folder / "events.csv"), time.perf_counter()
+    words = lexicon.learn(events).words
+    seconds = time.perf_counter() - began
+    kinds = {
+        w.word: Counter(Path(p).parts[-3] for p in w.images).most_common(1)[0][0] for w in words
+    }
+    marks = [judge(w, names[kinds[w.word]], said[Path(w.audio).stem]) for w in words]
+    named = {kinds[w.word] for w, mark in zip(words, marks, strict=True) if mark[2]}
+    m123 = zip(*((a, b, b and c) for a, b, c in marks), strict=True)
+
+    tests, heard, alarms = rows(folder / "test.csv"), [], []
+    for test, found in zip(
+        tests, map(top, lexicon.listen_each(folder / t["audio"] for t in tests)), strict=True
+    ):
+        if not test["class"]:
+            alarms.append(found is not None)
+            continue
+        spans = [s[1:] for s in said[Path(test["audio"]).stem] if s[0] == names[test["class"]]]
+        right = found is not None and kinds[found.word] == test["class"]
+        heard.append(right and any(a < found.end and found.start < b for a, b in spans))
+
+    photos = [
+        data / f"eth80/{k}/{n:02}/{v:02}.jpg"
+        for k in names
+        for n in range(7, 11)
+        for v in range(0, 41, 5)
+    ]
+    seen = zip(photos, map(top, lexicon.look_each(photos)), strict=True)
+    strange = lexicon.look_each(
+        data / f"mpeg7/{k}-{n}.png" for k in STRANGERS for n in range(1, 11)
+    )
+
+    invented = 0
+    for seed in range(1, shuffles + 1):
+        sounds, other = random.Random(seed).sample(events, len(events)), client.lexicon("shuffled")
+        pairs = (ostend.Event(a.audio, b.images) for a, b in zip(sounds, events, strict=True))
+        invented += bool(other.learn(pairs).words)
+        other.delete()
+    row(
+        name,
+        f"{len(named)} of {len(names)}",
+        len(words),
+        " / ".join(f"{percent(flags):.0f}" for flags in m123),
+        percent(heard),
+        percent(alarms),
+        percent(bool(word) and kinds[word.word] == photo.parts[-3] for photo, word in seen),
+        percent(map(bool, strange)),
+        f"{invented} of {shuffles}",
+        seconds,
+    )
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("sets", nargs="*", default=["grid", "libri", "mboshi", "grid-short"])
+    arguments.add_argument(
+        "--shuffles", type=int, default=2, help="lessons of unrelated pairs a set"
+    )
+    given = arguments.parse_args()
+    heading(
+        "Set",
+        "Classes named",
+        "Words",
+        "M1 / M2 / M3 %",
+        "Heard %",
+        "False alarms %",
+        "Seen %",
+        "Strangers named %",
+        "Shuffles with a word",
+        "Seconds to learn",
+    )
+    with server() as (client, _, _):
+        for name in given.sets:
+            measure(client, given.data, name, given.shuffles)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""From a candidate that has passed the test to a word, with its radius and its things."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.lexicon.learning import cutting, meaning
+from ostend_services.lexicon.learning.information import Ranking, maximise, mutual_information
+from ostend_services.lexicon.learning.lesson import Lesson
+from ostend_services.lexicon.speech import Acoustics, Flags, Floats, Ints, Span, Speech
+
+_MEMBERS = 32
+_ROUNDS = 2
+_RIVALS = 12
+_MARGIN_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Found:
+    examples: Sequence[Span]
+    """The clearest first."""
+    template: Speech
+    radius: float
+    bits: float
+    scenes: Ints
+    """Those that it names, the most typical first."""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """One template's best match in every utterance."""
+
+    distances: Floats
+    seconds: Floats
+
+    def spans(self, utterances: Sequence[Speech], some: Ints) -> list[Span]:
+        times = self.seconds[some].tolist()
+        spans = (Span(utterances[n], *t) for n, t in zip(some, times, strict=True))
+        return [span for span in spans if span.end - span.start > 0.07]
+
+
+def polish(
+    lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
+) -> tuple[Found, Flags] | None:
+    """The word, and the events that it explains. None if too few sayings agree on it."""
+    for _ in range(_ROUNDS):
+        matches, heard, inside = _best_part(lesson, acoustics, template, origin, explained)
+        scenes = meaning.named_scenes(lesson.scenes, heard, inside)
+        said = np.flatnonzero(heard & scenes[lesson.scenes])
+        nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
+        if len(members := matches.spans(lesson.utterances, nearest)) < 3:
+            return None
+        examples = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
+        if len(examples) < 3:
+            return None
+        template = acoustics.average([examples])[0].speech
+    template, radius, heard = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
+    scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
+    if not scenes.any():
+        return None
+    meant, chosen = scenes[lesson.scenes], np.flatnonzero(scenes)
+    typical = lesson.distances[np.ix_(chosen, chosen)].mean(axis=0).argsort(kind="stable")
+    word = Found(examples, template, radius, mutual_information(heard, meant), chosen[typical])
+    return word, heard & meant
+
+
+def fit(
+    examples: Sequence[Span], utterances: Sequence[Speech], meant: Flags, acoustics: Acoustics
+) -> tuple[Speech, float, Flags]:
+    """The template to listen with, its radius, and the utterances within that.
+
+    `meant` marks the utterances about the word's thing. The nearest of the rest are its rivals.
+    """
+
+    def search(template: Speech) -> Matches:
+        return Matches(*(found[0] for found in acoustics.nearest([template.whole()], utterances)))
+
+    plain = search(acoustics.average([examples])[0].speech)
+    order = plain.distances.argsort(kind="stable")
+    rivals = plain.spans(utterances, order[~meant[order]][:_RIVALS])
+    template = acoustics.average([examples], _MARGIN_SECONDS, rivals)[0].speech
+    distances = search(template).distances
+    radius = meaning.acoustic_radius(distances, meant, len(examples))
+    return template, radius, distances <= radius
+
+
+def _best_part(
+    lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
+) -> tuple[Matches, Flags, Flags]:
+    """The matches of the part that says most about the thing, and what lies within its radii.
+
+    A candidate that holds a neighbour finds the sayings with that neighbour, and they agree on
+    it. Only a part without the neighbour finds the rest.
+    """
+    distances, seconds = acoustics.nearest(cutting.parts(template), lesson.utterances)
+    ranking, origins = Ranking.of(distances), np.full(len(distances), origin)
+    peak = maximise(ranking, origins, lesson.scenes, lesson.rings, explained)
+    best = int(peak.evidence.argmax())
+    heard = np.isin(np.arange(len(explained)), ranking.events[best, : peak.hits[best]])
+    inside = lesson.rings[lesson.scenes[origin]] <= peak.ring[best]
+    return Matches(distances[best], seconds[best]), heard, inside

@@ -1,0 +1,86 @@
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import ostend
+from ostend import wire
+from ostend_services.runtime.server import Server
+from ostend_services.runtime.settings import Settings
+from support import DOG_SENTENCE, LESSON, samples_of
+
+settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("quick")
+
+_DATA = os.environ.get("OSTEND_DATA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def home(tmp_path_factory):
+    """No test can reach the user's own lexicons or servers."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("OSTEND_")]:
+            patch.delenv(name)
+        patch.setenv("OSTEND_HOME", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not _DATA:
+        pytest.skip("set OSTEND_DATA to the evaluation data")
+    return Path(_DATA).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def address(home):
+    server = Server(Settings(home, listen="127.0.0.1:0"))
+    server.load()
+    yield server.address
+    server.drain(0)
+
+
+@pytest.fixture(scope="session")
+def channel(address):
+    with wire.connect(address) as channel:
+        yield channel
+
+
+@pytest.fixture(scope="session")
+def client(address):
+    with ostend.Client(address) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def speech():
+    return samples_of(DOG_SENTENCE)
+
+
+@pytest.fixture(scope="session")
+def events():
+    return ostend.read_events(LESSON / "events.csv")
+
+
+@pytest.fixture(scope="session")
+def toys(client, events):
+    """A lexicon that has learned the demo's lesson. Tests must leave it as it is."""
+    lexicon = client.lexicon("toys")
+    lexicon.learn(events)
+    return lexicon
+
+
+@pytest.fixture(scope="session")
+def name_of(toys):
+    return {Path(word.images[0]).parts[-3]: word.word for word in toys.words()}
+
+
+@pytest.fixture
+def fresh(client, request):
+    """A lexicon that does not exist yet."""
+    return client.lexicon(request.node.name[-100:])

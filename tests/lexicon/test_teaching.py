@@ -1,0 +1,106 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from ostend import InputError, NotFoundError, OstendError, Pcm
+from support import FISH_SENTENCE, LESSON, NO_NAME_SENTENCE, RATE, samples_of
+
+
+@pytest.fixture(scope="module")
+def sayings(toys, name_of, events):
+    """Each toy's name, cut from the lesson's sentences, with a second of silence on either side."""
+    found = {name: [] for name in name_of.values()}
+    for event, heard in zip(events, toys.listen_each(e.audio for e in events), strict=True):
+        for word in heard:
+            cut = samples_of(event.audio)[round(word.start * RATE) : round(word.end * RATE)]
+            found[word.word].append(Pcm(np.pad(cut, RATE), RATE))
+    return {toy: found[name] for toy, name in name_of.items()}
+
+
+@pytest.mark.parametrize("count", [1, 3, 9])
+def test_taught_words_are_trimmed_and_heard(fresh, sayings, count):
+    words = fresh.teach(
+        (toy, pcm) for toy in ("flower", "fish") for pcm in sayings[toy][:count]
+    ).words
+    assert [(word.word, word.taught) for word in words] == [("flower", True), ("fish", True)]
+    assert all(0.9 < word.start < word.end < 1.8 for word in words)
+    assert [word.word for word in fresh.listen(FISH_SENTENCE)] == ["fish", "flower"]
+    assert fresh.listen(NO_NAME_SENTENCE) == []
+
+
+@pytest.mark.parametrize("pace", [1 / 3, 2])
+def test_a_word_is_heard_at_another_pace(fresh, sayings, pace):
+    fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3])
+    heard = fresh.listen(Pcm(stretched(sayings["umbrella"][4].samples, pace), RATE), best=True)
+    assert [word.word for word in heard] == ["umbrella"]
+
+
+def stretched(samples, pace, size=480):
+    """The same pitch at another pace, by overlapping pieces where their waves agree."""
+    out, hop, last = np.zeros(round(len(samples) / pace) + size), size // 2, 0
+    for place in range(0, round((len(samples) - 3 * size) / pace), hop):
+        near = round(place * pace)
+        fit = np.correlate(
+            samples[near : near + size + hop], samples[last + hop : last + hop + size]
+        )
+        last = near + int(fit.argmax())
+        out[place : place + size] += samples[last : last + size] * np.hanning(size)
+    return out
+
+
+def test_the_longer_word_wins_over_one_that_begins_it(fresh, sayings):
+    def beginning(pcm):
+        return Pcm(
+            np.pad(pcm.samples[: RATE + (len(pcm.samples) - 2 * RATE) * 3 // 5], (0, RATE)), RATE
+        )
+
+    some = sayings["umbrella"][:3]
+    fresh.teach(
+        [*(("umbrella", pcm) for pcm in some), *(("umbre", beginning(pcm)) for pcm in some)]
+    )
+    assert [word.word for word in fresh.listen(sayings["umbrella"][4])] == ["umbrella"]
+    assert [word.word for word in fresh.listen(beginning(sayings["umbrella"][4]))] == ["umbre"]
+
+
+def test_examples_add_up_and_none_counts_twice(fresh, sayings):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda pcm: fresh.teach([("fish", pcm)]), sayings["fish"][:4] * 2))
+    assert [word.examples for word in fresh.words()] == [4]
+
+
+def test_a_silent_example_is_left_out_and_an_unreadable_one_stops_all(fresh, sayings):
+    good, silent = ("fish", sayings["fish"][0]), ("fish", Pcm(np.zeros(RATE), RATE))
+    with pytest.raises(InputError, match="no example holds speech"):
+        fresh.teach([silent])
+    with pytest.raises(InputError, match="'dog': the file is not audio"):
+        fresh.teach([good, ("dog", b"text")])
+    with pytest.raises(NotFoundError):
+        fresh.words()
+    taught = fresh.teach([good, silent])
+    assert (taught.words[0].examples, taught.silent_examples) == (1, [1])
+
+
+def test_taught_words_outlast_learning_and_names_stay_unique(fresh, sayings, events):
+    fresh.teach([("mine", sayings["rocket"][0])])
+    with pytest.raises(OstendError, match="no words for things"):
+        fresh.look(LESSON / "new/dog.jpg")
+    learned = fresh.learn(events[:36]).words
+    assert [word.word for word in fresh.words()] == [*(word.word for word in learned), "mine"]
+    with pytest.raises(OstendError, match="names a learned word"):
+        fresh.teach([(learned[0].word, sayings["dog"][0])])
+    with pytest.raises(OstendError, match="already has a word"):
+        fresh.label(learned[0].word, "mine")
+
+
+def test_a_name_is_the_same_however_it_was_typed(fresh, sayings):
+    names = ["café", " cafe\N{COMBINING ACUTE ACCENT} "]
+    (word,) = fresh.teach(zip(names, sayings["dog"], strict=False)).words
+    assert (word.word, word.examples) == ("café", 2)
+
+
+@pytest.mark.parametrize("name", ["", " ", "a\nb", "x" * 101, "\udcff"], ids=ascii)
+def test_a_bad_name_is_refused(client, sayings, name):
+    with pytest.raises(InputError) as caught:
+        client.lexicon(name).teach([("dog", sayings["dog"][0])])
+    assert caught.value.reason == "BAD_NAME"

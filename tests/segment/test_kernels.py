@@ -1,0 +1,120 @@
+"""The dynamic programs against slow, plain references."""
+
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ostend_services.segment import dtw, recurrence, search
+from ostend_services.segment.cache import FeatureCache
+from ostend_services.segment.frames import Frames
+
+seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+def unit_rows(rng, count, size=8):
+    rows = rng.standard_normal((count, size)).astype(np.float32)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def step_cost(costs, i, j, step):
+    return costs[i, j + 1 - max(step, 1) : j + 1].mean() + dtw.PENALTY * abs(step - 1)
+
+
+def plain_dtw(query, recording):
+    """The distance and start of the best match that ends on each frame."""
+    costs = 1 - query @ recording.T
+
+    @functools.cache
+    def best(i, j):
+        if i == 0:
+            return costs[0, j], j
+        before = ((step, best(i - 1, j - step)) for step in range(min(j, 3) + 1))
+        return min((total + step_cost(costs, i, j, step), start) for step, (total, start) in before)
+
+    ends = [best(len(query) - 1, j) for j in range(len(recording))]
+    return [(total / len(query), start) for total, start in ends]
+
+
+def found(queries, recordings, max_matches=1, max_distance=2.0):
+    parts = [
+        search.search(b, max_matches, max_distance) for b in search.blocks(queries, recordings)
+    ]
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+
+@given(
+    seeds,
+    st.lists(st.integers(3, 9), min_size=1, max_size=3),
+    st.lists(st.integers(1, 25), min_size=1, max_size=3),
+)
+def test_search_finds_the_best_match_in_each_recording(rng, query_sizes, recording_sizes):
+    queries, recordings = (
+        [unit_rows(rng, n) for n in sizes] for sizes in (query_sizes, recording_sizes)
+    )
+    matches, distances = found(queries, recordings)
+    assert len(matches) == len(queries) * len(recordings)
+    for (query, recording, start, end), distance in zip(matches, distances, strict=True):
+        expected = plain_dtw(queries[query], recordings[recording])
+        assert distance == pytest.approx(min(expected)[0], abs=1e-4)
+        assert expected[end - 1] == pytest.approx((distance, start), abs=1e-4)
+
+
+@given(seeds, st.integers(3, 10), st.integers(1, 25))
+def test_the_best_path_costs_the_best_distance(rng, height, width):
+    query, recording = unit_rows(rng, height), unit_rows(rng, width)
+    path, costs = dtw.best_path(query @ recording.T), 1 - query @ recording.T
+    steps = (step_cost(costs, i, path[i], path[i] - path[i - 1]) for i in range(1, height))
+    total = costs[0, path[0]] + sum(steps)
+    assert total / height == pytest.approx(min(plain_dtw(query, recording))[0], abs=1e-4)
+
+
+def test_matches_are_found_across_blocks_and_at_any_pace():
+    rng = np.random.default_rng(0)
+    query, recording = unit_rows(rng, 10, 64).repeat(2, axis=0), unit_rows(rng, 7000, 64)
+    planted = {100: query, 2040: query, 4060: query.repeat(3, axis=0), 6990: query[::2]}
+    for start, frames in planted.items():
+        recording[start : start + len(frames)] = frames
+    matches, _ = found([query], [recording], 100, 0.3)
+    assert len(matches) == len(planted)
+    for (start, end), (first, frames) in zip(
+        sorted(matches[:, 2:].tolist()), planted.items(), strict=True
+    ):
+        assert (start, end) == pytest.approx((first, first + len(frames)), abs=5)
+
+
+@given(seeds, st.integers(1, 12), st.integers(1, 12))
+def test_local_alignment_scores(rng, height, width):
+    cosines = rng.random((height, width), np.float32)
+    a, b = rng.random(height, np.float32), rng.random(width, np.float32)
+
+    @functools.cache
+    def score(i, j):
+        if min(i, j) < 0:
+            return 0
+        warped = max(score(i - 1, j - 2), score(i - 2, j - 1)) - recurrence.WARP_PENALTY
+        gain = cosines[i, j] * min(a[i], b[j]) - recurrence.SAME_SOUND
+        return max(0, max(score(i - 1, j - 1), warped) + gain)
+
+    expected = [[score(i, j) for j in range(width)] for i in range(height)]
+    assert np.allclose(recurrence.score_table(cosines, a, b)[2:, 2:], expected, atol=1e-5)
+
+
+@given(seeds)
+def test_a_planted_stretch_recurs(rng):
+    a, b = unit_rows(rng, 80, 256), unit_rows(rng, 60, 256)
+    b[30:50] = a[10:30]
+    frames = (Frames("m", rows, np.ones(len(rows), np.float32)) for rows in (a, b))
+    assert recurrence.shared_stretches(*frames, 3)[:, :4].tolist() == [[10, 30, 30, 50]]
+
+
+def test_the_cache_drops_the_least_recently_used():
+    frames = Frames("m", np.zeros((100, 64), np.float32), np.zeros(100, np.float32))
+    cache = FeatureCache(60_000)
+    for key in (b"a", b"b"):
+        cache.put(key, frames)
+    cache.get(b"a")
+    cache.put(b"c", frames)
+    assert [cache.get(key) is not None for key in (b"a", b"b", b"c")] == [True, False, True]

@@ -1,0 +1,100 @@
+"""Files, processes and checks that many tests use."""
+
+import contextlib
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import av
+import grpc
+import numpy as np
+import pytest
+from PIL import Image
+
+from ostend import wire
+from ostend_services.commands.demo import LESSON
+from ostend_services.media import audio
+
+RATE = audio.RATE
+DOG_SENTENCE = LESSON / "new/yesterday-a-dog-sat-under-my-chair.opus"
+FISH_SENTENCE = LESSON / "new/grandma-painted-a-fish-and-a-flower.opus"
+NO_NAME_SENTENCE = LESSON / "new/nobody-is-naming-anything-here.opus"
+
+
+def samples_of(path):
+    return audio.join(audio.decode_file(path.read_bytes()))
+
+
+def sound_file(samples, container="wav", codec="pcm_s16le", rate=RATE, **options):
+    """16 kHz samples, as (time) or (time, channel), saved at another rate and in any format."""
+    samples = np.asarray(samples, np.float32).reshape(len(samples), -1)
+    layout = "mono" if samples.shape[1] == 1 else "stereo"
+    frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
+    frame.sample_rate, frame.pts = RATE, 0
+    file = io.BytesIO()
+    with av.open(file, "w", container, container_options=options) as out:
+        stream = out.add_stream(codec, rate, layout=layout)
+        out.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+def image_file(image, kind="PNG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
+    return file.getvalue()
+
+
+BLANK_IMAGE = image_file(np.full((100, 100, 3), 230, np.uint8))
+
+
+@contextlib.contextmanager
+def refused(code, reason):
+    with pytest.raises(grpc.RpcError) as caught:
+        yield caught
+    assert (caught.value.code().name, wire.reason_of(caught.value)) == (code, reason)
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "ostend", *map(str, arguments)]
+
+
+def ostend(*arguments, cwd=None, **env):
+    done = subprocess.run(
+        command(*arguments),
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in env.items()},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    """`ostend serve` on a free port. Gives the process and its "serving" log entry."""
+    arguments = command("serve", *arguments, "--listen", "127.0.0.1:0", "--log-level", "info")
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            entry = json.loads(process.stderr.readline())
+            assert entry["event"] == "serving"
+            yield process, entry
+        finally:
+            process.send_signal(signal.SIGTERM)
+            process.communicate(timeout=60)
