@@ -36,6 +36,15 @@ def test_a_word_is_heard_at_another_pace(fresh, sayings, pace):
     assert [word.word for word in heard] == ["umbrella"]
 
 
+def test_a_word_is_heard_whole_across_a_pause(fresh, sayings):
+    fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3])
+    samples = sayings["umbrella"][4].samples
+    halting = np.insert(samples, RATE + RATE // 8, np.zeros(RATE * 7 // 10))
+    (heard,) = fresh.listen(Pcm(halting, RATE), best=True)
+    assert heard.word == "umbrella"
+    assert (heard.start, heard.end) == pytest.approx((1, len(halting) / RATE - 1), abs=0.1)
+
+
 def stretched(samples, pace, size=480):
     """The same pitch at another pace, by overlapping pieces where their waves agree."""
     out, hop, last = np.zeros(round(len(samples) / pace) + size), size // 2, 0

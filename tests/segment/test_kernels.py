@@ -20,7 +20,7 @@ def unit_rows(rng, count, size=8):
 
 
 def step_cost(costs, i, j, step):
-    return costs[i, j + 1 - max(step, 1) : j + 1].mean() + dtw.PENALTY * abs(step - 1)
+    return costs[i, j + 1 - max(step, 1) : j + 1].mean() + dtw.PENALTIES[step]
 
 
 def plain_dtw(query, recording):

@@ -29,11 +29,11 @@ def features(model_id="m", frames=10, value=0.1):
 def test_search_takes_plain_audio(stub, speech):
     late, other = np.pad(speech, (RATE, 0)), {"audio": {"file": NO_NAME_SENTENCE.read_bytes()}}
     request = pb.SearchRequest(
-        speech=[plain(speech), plain(late), other], queries=[span(0, 1, 1.5)], recordings=[1, 2]
+        speech=[plain(speech), plain(late), other], queries=[span(0, 1.4, 1.9)], recordings=[1, 2]
     )
     reply = stub.Search(request)
     assert wire.unpack(reply.pairs).tolist() == [[0, 0], [0, 1]]
-    assert wire.unpack(reply.seconds)[0] == pytest.approx([2, 2.5], abs=0.021)
+    assert wire.unpack(reply.seconds)[0] == pytest.approx([2.4, 2.9], abs=0.021)
     assert wire.unpack(reply.distances)[0] < 0.1 < 0.5 < wire.unpack(reply.distances)[1]
 
 

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
 import sqlalchemy as sa
 
 from ostend import wire
@@ -15,7 +14,7 @@ from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
 from ostend_services.runtime import calls, messages, sound
 
-MAX_EVENTS, MAX_PICTURES = 20_000, 50_000
+MAX_EVENTS, MAX_PICTURES = 10_000, 50_000
 MAX_EVENT_SECONDS, MAX_LESSON_SECONDS = 120, 8 * 3600
 _BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
 _END_SLACK_SECONDS = 0.25
@@ -50,6 +49,7 @@ class Observation:
         )
         added = store.add_events(db, lexicon, events)
         messages.check_count(store.count_events(db, lexicon), MAX_EVENTS, "events in one lexicon")
+        _check_sound(store.observed_bytes(db, lexicon) / 2 / audio.RATE)
         return added
 
     def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[list[Source], _Job]]:
@@ -85,21 +85,25 @@ class Observation:
             messages.check_count(len(self._shown) + len(recording.events), MAX_EVENTS, "events")
             for event in recording.events:
                 messages.check_indices(event.pictures, "an event's pictures", pictures)
-                self._shown.append(np.array(event.pictures).tolist())
+                self._shown.append(list(event.pictures))
 
     def _cut(self, recording: pb.ObservedAudio) -> list[Source]:
         with about(recording.source or "a recording"):
             samples = audio.join(sound.decode(recording.audio))
             spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
         self._seconds.append(sum(end - start for start, end in spans))
-        if sum(self._seconds) > MAX_LESSON_SECONDS:
-            raise OverLimit("AUDIO_TOO_LONG", "the lesson holds more than 8 hours of sound")
+        _check_sound(sum(self._seconds))
 
         def encode(span: tuple[float, float]) -> Source:
             first, last = (round(seconds * audio.RATE) for seconds in span)
             return self._intake.recording(samples[first:last], recording.source, span[0])
 
         return list(calls.overlap(encode, spans)) if len(spans) > 1 else [encode(spans[0])]
+
+
+def _check_sound(seconds: float) -> None:
+    if seconds > MAX_LESSON_SECONDS:
+        raise OverLimit("AUDIO_TOO_LONG", "a lexicon's events may hold up to 8 hours of sound")
 
 
 def _span(event: pb.Event, length: float) -> tuple[float, float]:

@@ -120,6 +120,13 @@ def count_events(db: sa.Connection, lexicon: Lexicon) -> int:
     )
 
 
+def observed_bytes(db: sa.Connection, lexicon: Lexicon) -> int:
+    """The size of the sound in its events."""
+    observed = sa.select(schema.events.c.recording_id).filter_by(lexicon_id=lexicon.id)
+    size = sa.func.sum(sa.func.length(schema.recordings.c.data))
+    return db.scalar(sa.select(size).where(schema.recordings.c.id.in_(observed))) or 0
+
+
 def shown(db: sa.Connection, lexicon: Lexicon) -> dict[int, tuple[int, ...]]:
     """Each observed recording's pictures. Events that share a recording are one utterance."""
     events, links = schema.events, schema.event_pictures

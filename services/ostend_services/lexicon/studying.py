@@ -17,7 +17,8 @@ from ostend_services.runtime import messages
 from ostend_services.runtime.storage import Database
 
 MAX_PROTOTYPES = 1000
-_VIEWS_A_SCENE = 64
+_VIEWS_A_SCENE, _VIEWS = 64, 8000
+"""Every view is compared with every other, so many scenes get fewer views each."""
 
 
 def learn(
@@ -39,7 +40,8 @@ def learn(
         raise Conflict("NO_EVENTS", f"the lexicon {name!r} has no events to learn from")
     scenes = {pictures: n for n, pictures in enumerate(dict.fromkeys(shown.values()))}
     speech = {hearing.recording(encodings[recording]): recording for recording in shown}
-    sets = [[views[p] for p in _spread(pictures, _VIEWS_A_SCENE)] for pictures in scenes]
+    each = max(1, min(_VIEWS_A_SCENE, _VIEWS // len(scenes)))
+    sets = [[views[p] for p in _spread(pictures, each)] for pictures in scenes]
     distances = eyes.distances(sets, seeing.view_sets(sets))
     lesson = Lesson(
         list(speech), np.array([scenes[p] for p in shown.values()]), (distances + distances.T) / 2

@@ -11,7 +11,8 @@ from ostend_services.compiled import compiled
 from ostend_services.segment.frames import Floats, Ints
 
 MAX_STEP = 3
-PENALTY = np.float32(0.12)
+PENALTIES = tuple(map(np.float32, (0.12, 0, 0.1, 0.18)))
+"""By step. With less, a match slides over whatever does not fit."""
 FAR = np.float32(1e6)
 _HALF, _THIRD = np.float32(1 / 2), np.float32(1 / 3)
 
@@ -22,9 +23,9 @@ def _next_row(costs: Floats, above: Floats, tags_above: Ints, row: Floats, tags:
     for j in range(len(costs) - MAX_STEP):
         one, two = costs[j + 3], costs[j + 3] + costs[j + 2]
         best, tag = above[j + 2] + one, tags_above[j + 2]
-        stay, stay_tag = above[j + 3] + one + PENALTY, tags_above[j + 3]
-        double, double_tag = above[j + 1] + two * _HALF + PENALTY, tags_above[j + 1]
-        triple = above[j] + (two + costs[j + 1]) * _THIRD + (PENALTY + PENALTY)
+        stay, stay_tag = above[j + 3] + one + PENALTIES[0], tags_above[j + 3]
+        double, double_tag = above[j + 1] + two * _HALF + PENALTIES[2], tags_above[j + 1]
+        triple = above[j] + (two + costs[j + 1]) * _THIRD + PENALTIES[3]
         triple_tag = tags_above[j]
         tag, best = (stay_tag, stay) if stay < best else (tag, best)
         tag, best = (double_tag, double) if double < best else (tag, best)

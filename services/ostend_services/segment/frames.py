@@ -1,11 +1,14 @@
 """Speech as a sequence of embeddings."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.02
+_PAUSE_EDGE, _LONGEST_PAUSE = 2, 50
+"""In frames."""
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
@@ -21,6 +24,15 @@ class Frames:
 
     def __len__(self) -> int:
         return len(self.speech)
+
+    @functools.cached_property
+    def unpaused(self) -> Ints:
+        """The frames that are left when each pause of up to a second is cut to its two edges."""
+        spoken = np.flatnonzero(self.speech > 0.5)
+        gaps, kept = np.diff(spoken) - 1, np.ones(len(self), bool)
+        for n in np.flatnonzero((gaps > 2 * _PAUSE_EDGE) & (gaps <= _LONGEST_PAUSE)):
+            kept[spoken[n] + 1 + _PAUSE_EDGE : spoken[n + 1] - _PAUSE_EDGE] = False
+        return np.flatnonzero(kept).astype(np.int32)
 
     def window(self, start: int, end: int) -> "Frames":
         """Frames `start` to `end`, with blank frames for any that lie outside."""

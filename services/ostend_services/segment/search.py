@@ -7,7 +7,7 @@ import numpy as np
 
 from ostend_services.compiled import compiled
 from ostend_services.segment import dtw
-from ostend_services.segment.frames import Floats, Ints
+from ostend_services.segment.frames import Floats, Frames, Ints
 
 _QUERY_ROWS = 256
 _COLUMNS = 2048
@@ -58,6 +58,13 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
     matches[:, :2] += (block.first_query, reel.first)
     return matches, nearness.clip(0)
+
+
+def with_pauses(matches: Ints, recordings: Sequence[Frames]) -> Ints:
+    """The start and end of matches in `unpaused` frames, as frames of the whole recordings."""
+    kept = np.concatenate([np.zeros(0, np.int32), *(r.unpaused for r in recordings)])
+    firsts = np.cumsum([0, *(len(r.unpaused) for r in recordings)])[matches[:, 1], None]
+    return np.asarray(kept[firsts + matches[:, 2:] - (0, 1)] + (0, 1), np.int32)
 
 
 @compiled

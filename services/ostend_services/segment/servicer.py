@@ -36,8 +36,11 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_distance, 0, 2, "max_distance")
         messages.check_indices(request.recordings, "recordings", len(request.speech))
         speech = self._speech(request.speech)
-        queries = [_segment(query, speech).window().embeddings for query in request.queries]
-        blocks = search.blocks(queries, [speech[n].embeddings for n in request.recordings])
+        queries = [_segment(query, speech).window() for query in request.queries]
+        recordings = [speech[n] for n in request.recordings]
+        blocks = search.blocks(
+            *([f.embeddings[f.unpaused] for f in some] for some in (queries, recordings))
+        )
         found, count = [(np.zeros((0, 4), np.int32), np.zeros(0, np.float32))], 0
         for part in calls.compute(lambda b: search.search(b, max_matches, max_distance), blocks):
             found.append(part)
@@ -47,7 +50,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         order = matches[:, 0].argsort(kind="stable")
         return pb.SearchResponse(
             pairs=wire.pack(matches[order, :2], "<i4"),
-            seconds=wire.pack(matches[order, 2:] * FRAME_SECONDS),
+            seconds=wire.pack(search.with_pauses(matches[order], recordings) * FRAME_SECONDS),
             distances=wire.pack(distances[order]),
         )
 

@@ -22,7 +22,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ObserveRequest(_message.Message):
-    """One step of a lesson. A lesson holds up to 8 hours of sound, 20,000 events and 50,000 pictures."""
+    """One step of a lesson. A lesson holds up to 50,000 pictures, and a lexicon up to 10,000 events
+    with 8 hours of sound.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -63,7 +63,8 @@ class SegmentServiceServicer:
     """
 
     def Search(self, request, context):
-        """Finds where each query is best matched in each recording.
+        """Finds where each query is best matched in each recording, at up to three times the length.
+        Pauses of up to a second, in either, are passed over.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,9 @@ class SegmentServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SegmentServiceAsyncStub: ...
     Search: _grpc.UnaryUnaryMultiCallable[_segment_pb2.SearchRequest, _segment_pb2.SearchResponse]
-    """Finds where each query is best matched in each recording."""
+    """Finds where each query is best matched in each recording, at up to three times the length.
+    Pauses of up to a second, in either, are passed over.
+    """
     FindRecurrences: _grpc.UnaryUnaryMultiCallable[_segment_pb2.FindRecurrencesRequest, _segment_pb2.FindRecurrencesResponse]
     """Finds the stretches that pairs of recordings share."""
     Align: _grpc.UnaryUnaryMultiCallable[_segment_pb2.AlignRequest, _segment_pb2.AlignResponse]
@@ -54,7 +56,9 @@ class SegmentServiceAsyncStub(SegmentServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_segment_pb2.SearchRequest, _segment_pb2.SearchResponse]  # type: ignore[assignment]
-    """Finds where each query is best matched in each recording."""
+    """Finds where each query is best matched in each recording, at up to three times the length.
+    Pauses of up to a second, in either, are passed over.
+    """
     FindRecurrences: _aio.UnaryUnaryMultiCallable[_segment_pb2.FindRecurrencesRequest, _segment_pb2.FindRecurrencesResponse]  # type: ignore[assignment]
     """Finds the stretches that pairs of recordings share."""
     Align: _aio.UnaryUnaryMultiCallable[_segment_pb2.AlignRequest, _segment_pb2.AlignResponse]  # type: ignore[assignment]
@@ -73,7 +77,9 @@ class SegmentServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _segment_pb2.SearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_segment_pb2.SearchResponse, _abc.Awaitable[_segment_pb2.SearchResponse]]:
-        """Finds where each query is best matched in each recording."""
+        """Finds where each query is best matched in each recording, at up to three times the length.
+        Pauses of up to a second, in either, are passed over.
+        """
 
     @_abc_1.abstractmethod
     def FindRecurrences(

@@ -15,9 +15,10 @@ FALSE_LESSONS = 0.01
 """The chance that unrelated pairs give a word as strong as a lone word must be."""
 FALSE_SHARE = 0.05
 """The expected share of false words, once several words vouch for the lesson."""
-SELECTION = 0.25
-"""The candidates were picked with the pictures in view, which a later shuffle does not undo. For a
-lesson with many more stretches than candidates, that is worth about this share of the evidence."""
+SELECTION = 2.0
+"""The candidates were picked with the pictures in view, which a later shuffle does not undo. In
+lessons of 40 to 570 events that were shuffled beforehand, that was worth up to about this many
+nats."""
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,4 @@ def measure(lesson: Lesson, ranking: Ranking, origins: Ints, rng: np.random.Gene
     ]
     scale = max(1.0, float(np.std(best)) * math.sqrt(6) / math.pi)
     mode = float(np.mean(best)) - np.euler_gamma * scale
-    return Chance(mode * (1 + SELECTION), scale)
+    return Chance(mode + SELECTION, scale)

@@ -12,7 +12,7 @@ _SHORTEST_FRAMES, _CORE_FRAMES = 6, 9
 _LEVEL = 0.37
 """How far agreement must be, from its height outside the word to its height at the core."""
 _DISSENTERS = 0.12
-_VALLEY = 1.0
+_VALLEY = 0.3
 """The shortfall of agreement, summed over frames, beyond which a word does not go on."""
 _SNAP_SECONDS = 0.07
 

@@ -11,7 +11,7 @@ from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.speech import Acoustics, Flags, Floats, Ints, Span, Speech
 
 _MEMBERS = 32
-_ROUNDS = 2
+_ROUNDS = 3
 _RIVALS = 12
 _MARGIN_SECONDS = 0.02
 

@@ -52,10 +52,10 @@ def _typical_first(spans: list[Span], acoustics: Acoustics) -> list[Span]:
 
 
 def _radius(agreement: float, examples: int, seconds: float) -> float:
-    """How far one more saying would be from the average, if it agreed as they do, and a margin.
+    """It grows with how far one more saying would be from the average, if it agreed as they do.
 
-    The margin grows with the word's length, as a long word is seldom matched by chance.
+    It grows with the word's length too, as a long word is seldom matched by chance.
     """
     agreement = min(max(agreement, 0.3), 0.9)
     expected = 1 - agreement / np.sqrt((1 + (examples - 1) * agreement) / examples)
-    return float(np.clip(expected + 0.12 + 0.05 * np.log(seconds / 0.5), 0.12, 0.42))
+    return float(np.clip(0.16 + 0.5 * expected + 0.05 * np.log(seconds / 0.5), 0.12, 0.42))
