@@ -21,7 +21,7 @@ def _announce() -> None:
         print("\r\x1b[KCompiling for this processor; later runs start faster.", file=sys.stderr)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
+class _Announcer(event.Listener):
     def on_start(self, _: object) -> None:
         _announce()
 
@@ -29,4 +29,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
