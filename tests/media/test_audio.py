@@ -137,3 +137,9 @@ def test_the_limit_is_on_the_decoded_length_and_stops_the_decoding():
         for block in audio.decode_file(sound_file(np.zeros(60 * RATE), "flac", "flac"), 5):
             decoded += len(block)
     assert decoded <= 5 * RATE
+
+
+def test_tags_that_are_not_utf_8_are_passed_over(same_as_clean, speech):
+    data = sound_file(speech)
+    assert b"Lavf" in data
+    same_as_clean(data.replace(b"Lavf", b"L\xe9\xffv"))

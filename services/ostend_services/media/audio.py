@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ostend_services.errors import BadInput, OverLimit
+from ostend_services.media.container import opened, origin
 
 RATE = 16_000
 MAX_SECONDS = 4 * 3600
@@ -18,12 +19,6 @@ SAMPLE_RATES_HZ = range(4_000, 384_001)
 
 Samples = NDArray[np.float32]
 
-# Self-contained formats only: playlists and scripts (HLS, concat) name other files and URLs.
-_ONLY_DATA = {
-    "format_whitelist": "wav,w64,aiff,au,caf,nistsphere,flac,mp3,aac,ac3,amr,ogg,wv,"
-    "mov,matroska,avi,asf,flv,mpeg,mpegts",
-    "protocol_whitelist": "none",
-}
 _WEBM_CLUSTER = b"\x1f\x43\xb6\x75"
 
 
@@ -35,14 +30,12 @@ def decode_file(data: bytes | IO[bytes], max_seconds: float = MAX_SECONDS) -> It
     if not head:
         raise BadInput("EMPTY_AUDIO", "the audio file is empty")
     try:
-        with av.open(
-            file, "r", container_options=_ONLY_DATA, metadata_errors="replace"
-        ) as container:
+        with opened(file) as container:
             if not container.streams.audio:
                 raise BadInput("NO_SOUND_TRACK", "the file has no sound track")
             stream = container.streams.audio[0]
             late = float((stream.start_time or 0) * (stream.time_base or 0))
-            late = max(0.0, late - max(0, container.start_time or 0) / av.time_base)
+            late = max(0.0, late - origin(container))
             _check_duration(late, max_seconds)
             lead_in = np.zeros(round(late * RATE), np.float32)
             blocks = _downmix(_resample(container.decode(stream), RATE))

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from ostend_services.errors import BadInput, Conflict
+from ostend_services.errors import BadInput
+from ostend_services.inference import session_of
 from ostend_services.phoneme.features import FRONT_ENDS
 from ostend_services.phoneme.spectrum import Matrix
 from ostend_services.phoneme.viterbi import PhoneLoop
@@ -41,6 +42,7 @@ class Model:
                 raise ValueError(f"its format is {config['format']}, not {FORMAT}")
             self.front_end = FRONT_ENDS[config["front_end"]]
             self.delay_steps = int(config["delay_steps"])
+            self._batched = bool(config["batched"])
             self.loop = PhoneLoop(**{k: np.array(v, float) for k, v in config["loop"].items()})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BadInput("BAD_MODEL", f"{folder} holds no phoneme model: {error}") from error
@@ -53,6 +55,8 @@ class Model:
 
     def run(self, features: Sequence[Matrix], states: Sequence[State]) -> list[Output]:
         """One batch of equally long pieces. No piece has any effect on another's output."""
+        if len(features) > 1 and not self._batched:
+            return [self.run([f], [s])[0] for f, s in zip(features, states, strict=True)]
         values = (np.stack(features), *(np.stack(part) for part in zip(*states, strict=True)))
         log_states, embeddings, *after = self._session.run(
             None, dict(zip(("features", "past", "memory"), values, strict=True))
@@ -64,12 +68,4 @@ class Model:
 
     @functools.cached_property
     def _session(self) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        # Calls run side by side on their own threads, so the runtime needs none to spin.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # It would keep a plan for every length of input.
-        options.log_severity_level = 3
-        try:
-            return onnxruntime.InferenceSession(self._net, options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise Conflict("BAD_MODEL", f"the model {self.name} is damaged: {error}") from error
+        return session_of(self._net, f"the model {self.name}")

@@ -48,6 +48,7 @@ class Block(nn.Module):
 class DefaultNetwork(Network):
     front_end = "mel"
     delay = 1 + sum(LOOK_AHEADS)
+    batched = True
 
     def __init__(self, width: int = 192) -> None:
         super().__init__()
@@ -59,7 +60,7 @@ class DefaultNetwork(Network):
             nn.ReLU(),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.spectrum = nn.Linear(32 * BANDS // 4, width)
-        self.rise = nn.Conv1d(1, width, _PAST_FRAMES + STRIDE, stride=STRIDE, bias=False)
+        self.rise = nn.Linear(_PAST_FRAMES + STRIDE, width)
         self.blocks = nn.ModuleList(Block(width, ahead) for ahead in LOOK_AHEADS)
         self.states = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, STRIDE * STATES))
         self.neighbours = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * len(PHONES)))
@@ -75,7 +76,11 @@ class DefaultNetwork(Network):
     ) -> tuple[Tensor, Tensor, Tensor]:
         features = torch.cat([past, features], dim=1)
         x = self.front(features[:, None, :, :BANDS]).permute(0, 2, 3, 1).flatten(2)
-        x = self.spectrum(x) + self.rise(features[:, None, :, BANDS]).transpose(1, 2)
+        # Not a convolution: with one channel, that rounds a lone step differently from many.
+        rises = features[:, :, BANDS]
+        window = range(-_PAST_FRAMES - STRIDE, 0)
+        lagged = [rises[:, n - window[0] : n + 1 or None : STRIDE] for n in window]
+        x = self.spectrum(x) + self.rise(torch.stack(lagged, dim=2))
         outputs, memories = [], []
         for index, block in enumerate(self.blocks):
             x, kept = block(x, memory[:, index].to(x.dtype))

@@ -65,6 +65,7 @@ def export(served: Served, loop: PhoneLoop, calibration: Tensor, folder: Path) -
         "format": FORMAT,
         "front_end": served.network.front_end,
         "delay_steps": served.network.delay,
+        "batched": served.network.batched,
         "loop": {name: value.round(3).tolist() for name, value in dataclasses.asdict(loop).items()},
     }
     (folder / "model.json").write_text(json.dumps(config) + "\n", "utf-8")

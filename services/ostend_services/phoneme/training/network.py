@@ -13,6 +13,8 @@ class Network(nn.Module, abc.ABC):
 
     front_end: str
     delay: int
+    batched: bool
+    """Whether, once exported, it rounds a stream alone exactly as it does in a batch."""
 
     @abc.abstractmethod
     def at_rest(self, batch: int) -> tuple[Tensor, Tensor]:
