@@ -4,10 +4,14 @@ import csv
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
+import pytest
 from rapidfuzz.distance import Levenshtein
 
+import faces
 import ostend
+from ostend_services.media import video
 
 
 def rows(path):
@@ -46,3 +50,30 @@ def test_words_are_learned_heard_and_seen(fresh, data):
     photos = [p for name in set(kind.values()) for p in (data / "eth80" / name).glob("10/?0.jpg")]
     seen = zip(photos, fresh.look_each(photos), strict=True)
     assert np.mean([bool(found) and kind[found[0].word] == p.parts[-3] for p, found in seen]) > 0.6
+
+
+ALTERATIONS = {
+    "mirrored": lambda f: f[:, ::-1],
+    "tinted": lambda f: (f * (0.75, 1, 0.7)).astype(np.uint8),
+    "tilted": lambda f: cv2.warpAffine(f, cv2.getRotationMatrix2D((160, 180), 14, 1), (360, 288)),
+    "small": lambda f: cv2.resize(f, (90, 72), interpolation=cv2.INTER_AREA),
+}
+
+
+@pytest.mark.parametrize("name", ALTERATIONS)
+def test_the_built_in_lips_count_for_less_on_altered_video(client, data, name):
+    """A mirror changes nothing that the model looks at, so there they should count as before."""
+    weights = []
+    for path in sorted(data.glob("grid/*.mp4"))[100::300]:
+        frames = list(video.decode_file(path.read_bytes()))
+        altered = [ALTERATIONS[name](frame.pixels(360)) for frame in frames]
+        clips = (path, faces.video_file(altered, [frame.seconds for frame in frames]))
+        found = [client.fusion.consonants(clip, path) for clip in clips]
+        weights += [
+            [d.features["place"].video_weight for d in pair] for pair in zip(*found, strict=True)
+        ]
+    plain, changed = np.mean(weights, axis=0)
+    assert plain > 0.3
+    assert (
+        changed == pytest.approx(plain, rel=0.25) if name == "mirrored" else changed < 0.8 * plain
+    )

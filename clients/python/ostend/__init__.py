@@ -7,9 +7,10 @@ from ostend.errors import InputError, NotFoundError, OstendError, ServerError
 
 if TYPE_CHECKING:
     from ostend.client import Client
+    from ostend.fusion import Mouths, Token
     from ostend.inputs import Pcm
     from ostend.lexicon import Event, Lexicon
-    from ostend.tables import read_events, read_examples
+    from ostend.tables import read_events, read_examples, read_tokens
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,12 +18,15 @@ __all__ = [
     "Event",
     "InputError",
     "Lexicon",
+    "Mouths",
     "NotFoundError",
     "OstendError",
     "Pcm",
     "ServerError",
+    "Token",
     "read_events",
     "read_examples",
+    "read_tokens",
 ]
 
 # Loaded on first use, so that `ostend --help` waits for neither gRPC nor numpy.
@@ -30,9 +34,12 @@ _MODULES = {
     "Client": "client",
     "Event": "lexicon",
     "Lexicon": "lexicon",
+    "Mouths": "fusion",
     "Pcm": "inputs",
+    "Token": "fusion",
     "read_events": "tables",
     "read_examples": "tables",
+    "read_tokens": "tables",
 }
 
 

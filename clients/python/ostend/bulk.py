@@ -15,6 +15,13 @@ Result = TypeVar("Result")
 
 _AT_ONCE = min(8, (os.cpu_count() or 1) + 1)
 
+Progress = Callable[[str, float], None]
+"""Is told what is being done, and the share of that which is finished."""
+
+
+def quiet(stage: str, fraction: float) -> None:
+    pass
+
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | InputError]:
     """Map in order. An InputError takes its item's place; any other error ends it all."""
@@ -35,13 +42,13 @@ def each_image(
 
     def send(batch: list[common_pb2.Image | InputError]) -> list[Any]:
         replies = iter(call([item for item in batch if not isinstance(item, InputError)]))
-        return [item if isinstance(item, InputError) else _checked(next(replies)) for item in batch]
+        return [item if isinstance(item, InputError) else checked(next(replies)) for item in batch]
 
     for results in _in_order(send, inputs.image_batches(images)):
         yield from results
 
 
-def _checked(reply: Any) -> Any:
+def checked(reply: Any) -> Any:
     failure = reply.failure
     return InputError(failure.reason, failure.message) if reply.HasField("failure") else reply
 

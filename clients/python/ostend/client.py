@@ -7,6 +7,7 @@ from typing import Self
 from ostend import bulk, inputs, phonemes, shapes
 from ostend.connection import Connection
 from ostend.errors import InputError
+from ostend.fusion import Fusion
 from ostend.lexicon import Lexicon
 from ostend.local import LocalServer
 from ostend.results import Analysis, LexiconSummary, Neighbour, Recognition, Update
@@ -29,6 +30,7 @@ class Client:
         timeout: float | None = None,
     ) -> None:
         self._connection = Connection(server, Path(home).expanduser() if home else None, timeout)
+        self.fusion = Fusion(self._connection)
 
     def __enter__(self) -> Self:
         return self

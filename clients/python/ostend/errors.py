@@ -17,7 +17,7 @@ class InputError(OstendError):
 
 
 class NotFoundError(OstendError):
-    """There is no such lexicon or word."""
+    """There is no such lexicon, word or model."""
 
 
 class ServerError(OstendError):

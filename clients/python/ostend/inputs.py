@@ -3,7 +3,7 @@
 import contextlib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -37,6 +37,25 @@ def source_of(item: object) -> str:
     if not isinstance(item, str | os.PathLike):
         return ""
     return os.fsencode(item).decode(errors="replace")
+
+
+def identity(item: object) -> Hashable:
+    if isinstance(item, os.PathLike):
+        return str(os.fspath(item))
+    return item if isinstance(item, str | bytes) else id(item)
+
+
+def text(name: str) -> str:
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError("BAD_NAME", f"the name {name!r} is not valid text") from None
+    return name
+
+
+def check_times(*times: float | None) -> None:
+    if not all(time is None or 0 <= time < 1e9 for time in times):
+        raise InputError("BAD_SPAN", "a start and an end are seconds from 0 up")
 
 
 @contextlib.contextmanager

@@ -1,8 +1,7 @@
 """One lexicon: what it is shown and taught, and what it then hears and sees."""
 
-import math
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +9,9 @@ from ostend import bulk, inputs, wire
 from ostend.connection import Connection
 from ostend.errors import InputError
 from ostend.results import HeardWord, Learned, SeenWord, Taught, Word
+from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
-
-Progress = Callable[[str, float], None]
-"""Is told what is being done, and the share of that which is finished."""
 
 
 @dataclass(frozen=True)
@@ -30,31 +27,28 @@ class Event:
     def __post_init__(self) -> None:
         if isinstance(self.images, str | bytes | os.PathLike):
             object.__setattr__(self, "images", [self.images])
-        if not all(
-            t is None or (math.isfinite(t) and 0 <= t < 1e9) for t in (self.start, self.end)
-        ):
-            raise InputError("BAD_SPAN", "an event's start and end are seconds from 0 up")
-
-
-def _quiet(stage: str, fraction: float) -> None:
-    pass
+        inputs.check_times(self.start, self.end)
 
 
 class Lexicon:
     def __init__(self, connection: Connection, name: str) -> None:
-        self._connection, self.name = connection, _text(name)
+        self._connection, self.name = connection, inputs.text(name)
 
-    def observe(self, events: Iterable[Event], progress: Progress = _quiet) -> int:
+    def observe(self, events: Iterable[Event], progress: bulk.Progress = bulk.quiet) -> int:
         """Store the events, all or none, and count those that were new."""
         events = list(events)
-        total = len(events) + len({_identity(image) for event in events for image in event.images})
+        total = len(events) + len(
+            {inputs.identity(image) for event in events for image in event.images}
+        )
         added = 0
         for reply in self._connection.converse(self._stub.Observe, _lesson(self.name, events)):
             progress("listening and looking", reply.encoded / total)
             added = reply.new_events
         return added
 
-    def learn(self, events: Iterable[Event] | None = None, progress: Progress = _quiet) -> Learned:
+    def learn(
+        self, events: Iterable[Event] | None = None, progress: bulk.Progress = bulk.quiet
+    ) -> Learned:
         """Observe the events, if any, and find the words in all that has been observed."""
         if events is not None:
             self.observe(events, progress)
@@ -68,7 +62,7 @@ class Lexicon:
         request = pb.TeachRequest(lexicon=self.name)
         for word, audio in examples:
             message, source = inputs.audio_message(audio), inputs.source_of(audio)
-            request.examples.add(word=_text(word), audio=message, source=source)
+            request.examples.add(word=inputs.text(word), audio=message, source=source)
         reply = self._connection.call(self._stub.Teach, request)
         return Taught(_words(reply.words), list(reply.silent_examples))
 
@@ -112,7 +106,9 @@ class Lexicon:
 
     def label(self, word: str, label: str) -> None:
         """Give a word another name, which it keeps when the lexicon learns again."""
-        request = pb.LabelWordRequest(lexicon=self.name, word=_text(word), label=_text(label))
+        request = pb.LabelWordRequest(
+            lexicon=self.name, word=inputs.text(word), label=inputs.text(label)
+        )
         self._connection.call(self._stub.LabelWord, request)
 
     def delete(self) -> None:
@@ -129,7 +125,7 @@ def _lesson(name: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
     yield pb.ObserveRequest(begin=name)
     by_audio: dict[Hashable, list[Event]] = {}
     for event in events:
-        by_audio.setdefault(_identity(event.audio), []).append(event)
+        by_audio.setdefault(inputs.identity(event.audio), []).append(event)
     numbers: dict[Hashable, int] = {}
     for some in by_audio.values():
         audio = some[0].audio
@@ -138,29 +134,15 @@ def _lesson(name: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
         )
         for event in some:
             for image in event.images:
-                if _identity(image) not in numbers:
-                    numbers[_identity(image)] = len(numbers)
+                if inputs.identity(image) not in numbers:
+                    numbers[inputs.identity(image)] = len(numbers)
                     message, source = inputs.image_message(image), inputs.source_of(image)
                     yield pb.ObserveRequest(picture=pb.Picture(image=message, source=source))
             start, end = (None if t is None else wire.duration(t) for t in (event.start, event.end))
-            pictures = [numbers[_identity(image)] for image in event.images]
+            pictures = [numbers[inputs.identity(image)] for image in event.images]
             recording.events.add(start=start, end=end, pictures=pictures)
         yield pb.ObserveRequest(recording=recording)
-    yield pb.ObserveRequest(commit=pb.Commit())
-
-
-def _identity(item: object) -> Hashable:
-    if isinstance(item, os.PathLike):
-        return str(os.fspath(item))
-    return item if isinstance(item, str | bytes) else id(item)
-
-
-def _text(name: str) -> str:
-    try:
-        name.encode()
-    except UnicodeEncodeError:
-        raise InputError("BAD_NAME", f"the name {name!r} is not valid text") from None
-    return name
+    yield pb.ObserveRequest(commit=common_pb2.Commit())
 
 
 def _words(messages: Iterable[pb.Word]) -> list[Word]:

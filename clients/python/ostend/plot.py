@@ -1,26 +1,23 @@
-"""A picture of the phone posteriors under the spectrogram."""
+"""Pictures of results."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ostend.errors import InputError, OstendError
 from ostend.notation import IPA
-from ostend.results import Analysis
+from ostend.results import Accuracy, Analysis
 
 MAX_SECONDS = 60
 
 
 def draw(analysis: Analysis, path: Path, ipa: bool = False) -> None:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise OstendError(
-            "NOT_INSTALLED", "plots need matplotlib: pip install matplotlib"
-        ) from None
+    """The phone posteriors under the spectrogram."""
     seconds = len(analysis.posteriors) / 100
     if not 0 < seconds <= MAX_SECONDS:
         raise InputError("BAD_SPAN", f"a plot shows from 10 ms to {MAX_SECONDS} s of sound")
     name = IPA.__getitem__ if ipa else str
-    figure = Figure(figsize=(max(8, 1 + 3 * seconds), 9), layout="constrained")
+    figure = _figure(max(8, 1 + 3 * seconds), 9)
     above, below = figure.subplots(2, sharex=True, height_ratios=(2, 5))
     loudest, rows = float(analysis.spectrogram.max()), len(analysis.symbols)
     above.imshow(
@@ -54,3 +51,34 @@ def draw(analysis: Analysis, path: Path, ipa: bool = False) -> None:
     labels.set_ticks([(p.start + p.end) / 2 for p in spoken], [name(p.phone) for p in spoken])
     labels.tick_params(length=0, labelsize=8, labelrotation=0 if ipa else 90)
     figure.savefig(path, dpi=110)
+
+
+def draw_accuracies(accuracies: Sequence[Accuracy], path: Path) -> None:
+    """Accuracy against SNR, with a cross wherever fusion is catastrophic."""
+    figure = _figure(9, 5.5)
+    axes, levels = figure.subplots(), list(dict.fromkeys(a.snr_db for a in accuracies))
+    for n, system in enumerate(dict.fromkeys(a.system for a in accuracies)):
+        own, ours = [a for a in accuracies if a.system == system], system.startswith("default")
+        line = ":" if "audio" in system else "--" if "video" in system else "-"
+        style = {"color": "black" if ours else f"C{n}", "linewidth": 2.2 if ours else 1.2}
+        means, deviations = [100 * a.mean for a in own], [100 * a.deviation for a in own]
+        axes.errorbar(range(len(own)), means, deviations, fmt=f".{line}", label=system, **style)
+    if bad := [(levels.index(a.snr_db), 100 * a.mean) for a in accuracies if a.catastrophic]:
+        axes.plot(*zip(*bad, strict=True), "rx", markersize=8, label="below one stream alone")
+    axes.set_xticks(range(len(levels)), ["clean" if s is None else f"{s:g}" for s in levels])
+    axes.set(xlabel="SNR, dB", ylabel="% right")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right upper", frameon=False, handlelength=3)
+    figure.savefig(
+        path, dpi=110, format=path.suffix[1:] if path.suffix in (".pdf", ".svg") else "png"
+    )
+
+
+def _figure(width: float, height: float) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise OstendError(
+            "NOT_INSTALLED", "plots need matplotlib: pip install matplotlib"
+        ) from None
+    return Figure(figsize=(width, height), layout="constrained")

@@ -114,3 +114,52 @@ class LexiconSummary:
     name: str
     events: int
     words: int
+
+
+@dataclass(frozen=True)
+class Feature:
+    value: str
+    probability: float
+    audio_weight: float
+    video_weight: float
+
+
+@dataclass(frozen=True)
+class Decision:
+    start: float
+    end: float
+    label: str
+    probability: float
+    audio_label: str | None
+    """None if there was no sound, like `snr_db`."""
+    video_label: str | None
+    """None if no mouth was in view."""
+    snr_db: float | None
+    audio_weight: float
+    video_weight: float
+    features: dict[str, Feature]
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FusionModel:
+    name: str
+    system: str
+    labels: list[str]
+    features: list[str]
+    tokens: int
+    unheard_tokens: int
+    unseen_tokens: int
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    system: str
+    snr_db: float | None
+    """None for clean sound."""
+    mean: float
+    deviation: float
+    best: bool
+    near_best: bool
+    catastrophic: bool
+    """Significantly below the better of its two streams."""

@@ -99,7 +99,7 @@ def _find_header(
             if number > _TITLE_ROWS:
                 break
     raise InputError(
-        "BAD_TABLE", f"{table}: it needs a header with the columns {' and '.join(required)}"
+        "BAD_TABLE", f"{table}: it needs a header with {' and '.join(required)} among its columns"
     )
 
 

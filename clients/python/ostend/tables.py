@@ -1,4 +1,4 @@
-"""The tables of events and of examples."""
+"""The tables of events, examples, tokens and distinctive features."""
 
 import functools
 import glob
@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from ostend.fusion import Token
 from ostend.lexicon import Event
 from ostend.spreadsheet import located, read_rows
 
@@ -36,6 +37,35 @@ def read_examples(table: str | os.PathLike[str]) -> list[tuple[str, Path]]:
     """Columns audio and word. Paths are relative to the table."""
     rows = read_rows(Path(table), ("audio", "word"), ())
     return [(row.text("word"), row.file("audio")) for row in rows]
+
+
+def read_tokens(table: str | os.PathLike[str], labelled: bool = True) -> list[Token]:
+    """Columns video and label, and optionally start, end, audio and fold.
+
+    Unless `labelled`, there need be no label, and a missing file is left for its own row to report.
+    """
+    tokens = []
+    required = ("video", "label") if labelled else ("video",)
+    for row in read_rows(Path(table), required, ("start", "end", "audio", "fold")[: 3 + labelled]):
+        video, audio = (
+            (row.file(name) if labelled else located(row.folder, row.text(name)))
+            if row.cells.get(name) or (name == "video" and not row.cells.get("audio"))
+            else None
+            for name in ("video", "audio")
+        )
+        label, fold = (row.text("label"), row.cells.get("fold", "")) if labelled else ("", "")
+        tokens.append(Token(video, row.seconds("start"), row.seconds("end"), label, audio, fold))
+    return tokens
+
+
+def read_features(table: str | os.PathLike[str]) -> dict[str, dict[str, str]]:
+    """A column label, and one for each distinctive feature."""
+    features: dict[str, dict[str, str]] = {}
+    for row in read_rows(Path(table), ("label",), ()):
+        values = {name: row.text(name) for name in row.cells if name not in ("label", "")}
+        if features.setdefault(row.text("label"), values) != values:
+            raise row.error("BAD_TABLE", "an earlier row gives this label other values")
+    return features
 
 
 def _images(folder: Path, cell: str) -> tuple[Path, ...]:

@@ -11,11 +11,11 @@ import numpy as np
 
 from ostend.v1 import common_pb2, lexicon_pb2
 from ostend_services.errors import BadInput, Unavailable, about
-from ostend_services.lexicon import names
 from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
+from ostend_services.runtime import messages
 
 
 class Spool:
@@ -57,7 +57,7 @@ class Intake:
         return Source(digest, source, offset_seconds, self._model_id, content)
 
     def pictures(self, pictures: Sequence[lexicon_pb2.Picture]) -> list[Source]:
-        sources = [Source(_digest(p.image), names.checked_source(p.source)) for p in pictures]
+        sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
         new = [n for n, source in enumerate(sources) if source.digest not in self._held]
         results = self._seeing.encode([pictures[n].image for n in new], reduced=True) if new else []
         for n, result in zip(new, results, strict=True):

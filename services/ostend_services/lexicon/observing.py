@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ostend import wire
 from ostend.v1 import lexicon_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
-from ostend_services.lexicon import names, schema, store
+from ostend_services.lexicon import schema, store
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
@@ -17,8 +17,6 @@ from ostend_services.runtime import calls, messages, sound
 MAX_EVENTS, MAX_PICTURES = 10_000, 50_000
 MAX_EVENT_SECONDS, MAX_LESSON_SECONDS = 120, 8 * 3600
 _BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
-_END_SLACK_SECONDS = 0.25
-"""An end may overshoot by this much, as tools round times and differ on a codec's padding."""
 
 _Job = Callable[[], list[Source]]
 
@@ -79,7 +77,7 @@ class Observation:
         raise BadInput("NO_COMMIT", "the lesson ended without a commit, so nothing was stored")
 
     def _note(self, recording: pb.ObservedAudio, pictures: int) -> None:
-        with about(names.checked_source(recording.source) or "a recording"):
+        with about(messages.source(recording.source) or "a recording"):
             if not recording.events or not all(event.pictures for event in recording.events):
                 raise BadInput("NO_PICTURES", "it needs an event, and each event a picture")
             messages.check_count(len(self._shown) + len(recording.events), MAX_EVENTS, "events")
@@ -107,14 +105,11 @@ def _check_sound(seconds: float) -> None:
 
 
 def _span(event: pb.Event, length: float) -> tuple[float, float]:
-    start = wire.seconds(event.start)
     end = wire.seconds(event.end) if event.HasField("end") else length
-    if not 0 <= start < min(end, length) or end > length + _END_SLACK_SECONDS:
-        message = f"{start:g} to {end:g} s is no stretch of this recording of {length:g} s"
-        raise BadInput("BAD_SPAN", message)
+    start, end = messages.span(wire.seconds(event.start), end, length)
     if end - start > MAX_EVENT_SECONDS:
         message = (
             f"an event lasts {end - start:.0f} s; give a start and end within {MAX_EVENT_SECONDS} s"
         )
         raise OverLimit("AUDIO_TOO_LONG", message)
-    return start, min(end, length)
+    return start, end

@@ -10,10 +10,10 @@ import grpc
 import sqlalchemy as sa
 
 from ostend import wire
+from ostend.v1 import common_pb2, lexicon_pb2_grpc
 from ostend.v1 import lexicon_pb2 as pb
-from ostend.v1 import lexicon_pb2_grpc
 from ostend_services.errors import BadInput, Conflict, NotFound, about
-from ostend_services.lexicon import names, schema, store, studying, upgrade
+from ostend_services.lexicon import schema, store, studying, upgrade
 from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.intake import Intake, Spool
 from ostend_services.lexicon.observing import Observation
@@ -65,7 +65,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         try:
             while True:
                 stage, fraction = next(work)
-                yield pb.LearnResponse(progress=pb.Progress(stage=stage, fraction=fraction))
+                yield pb.LearnResponse(progress=common_pb2.Progress(stage=stage, fraction=fraction))
         except StopIteration as finished:
             advice = finished.value
         words = self._listed(name, lambda word: not word.taught)
@@ -74,14 +74,12 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def Teach(self, request: pb.TeachRequest, context: Context) -> pb.TeachResponse:
         name = _lexicon(request.lexicon)
         messages.check_range(len(request.examples), 1, MAX_EXAMPLES, "the number of examples")
-        labels = [names.checked(example.word, "a word") for example in request.examples]
+        labels = [messages.name(example.word, "a word") for example in request.examples]
         with contextlib.closing(Spool(self._home)) as spool:
             intake = Intake(self._ears, self._eyes, spool, set())
 
             def take(example: pb.Example) -> store.Source:
-                with about(
-                    names.checked_source(example.source) or f"an example of {example.word!r}"
-                ):
+                with about(messages.source(example.source) or f"an example of {example.word!r}"):
                     samples = audio.join(sound.decode(example.audio, MAX_EXAMPLE_SECONDS))
                 return intake.recording(samples, example.source)
 
@@ -130,7 +128,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         return pb.ListWordsResponse(words=self._listed(_lexicon(request.lexicon), lambda _: True))
 
     def LabelWord(self, request: pb.LabelWordRequest, context: Context) -> pb.LabelWordResponse:
-        name, label = names.checked(request.word, "a word"), names.checked(request.label, "a label")
+        name, label = messages.name(request.word, "a word"), messages.name(request.label, "a label")
         with self._database.write() as db:
             lexicon = store.find(db, _lexicon(request.lexicon))
             old = {word.name: word for word in store.words(db, lexicon)}
@@ -190,7 +188,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
 
 
 def _lexicon(name: str) -> str:
-    return names.checked(name, "a lexicon's name")
+    return messages.name(name, "a lexicon's name")
 
 
 def _messages(db: sa.Connection, words: list[Word]) -> list[pb.Word]:

@@ -2,8 +2,9 @@
 
 import contextvars
 import functools
+import queue
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -69,6 +70,19 @@ def overlap(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
     """Map with several calls to other services under way at once, in order."""
     with ThreadPoolExecutor(cores() + 1) as pool:
         yield from _in_order(pool, work, items)
+
+
+def reporting(
+    work: Callable[[Callable[[Item], None]], Result],
+) -> Generator[Item, None, Result]:
+    """Yield what `work` passes to its argument, as it runs on another thread."""
+    news: queue.SimpleQueue[tuple[Item] | None] = queue.SimpleQueue()
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(contextvars.copy_context().run, work, lambda item: news.put((item,)))
+        done.add_done_callback(lambda _: news.put(None))
+        while wrapped := news.get():
+            yield wrapped[0]
+        return done.result()
 
 
 @functools.cache

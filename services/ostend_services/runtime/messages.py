@@ -1,6 +1,7 @@
 """Checks on the parts of a request that several services take."""
 
 import hashlib
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from ostend import wire
 from ostend.v1 import common_pb2
 from ostend_services.errors import BadInput, Conflict, OverLimit
 
+MAX_NAME, MAX_SOURCE = 100, 4096
+_END_SLACK_SECONDS = 0.25
 
-def floats(tensor: common_pb2.Tensor, name: str, axes: int) -> NDArray[np.float32]:
-    """A tensor of features or probabilities, none of which lies beyond 1."""
+
+def floats(tensor: common_pb2.Tensor, name: str, axes: int, most: float = 1) -> NDArray[np.float32]:
+    """A tensor of features or probabilities."""
     array = _array(tensor, name, axes, "f").astype(np.float32)
-    if not np.abs(array).max(initial=0) <= 1.01:
-        raise BadInput("BAD_TENSOR", f"{name} holds values that are NaN or outside -1 to 1")
+    if not np.abs(array).max(initial=0) <= 1.01 * most:
+        raise BadInput("BAD_TENSOR", f"{name} holds values that are NaN or beyond ±{most:g}")
     return array
 
 
@@ -38,6 +42,29 @@ def check_count(count: int, limit: int, what: str) -> None:
 def check_range(value: float, least: float, most: float, name: str) -> None:
     if not least <= value <= most:
         raise BadInput("OUT_OF_RANGE", f"{name} is {value:g}, and must be {least:g} to {most:g}")
+
+
+def name(text: str, what: str) -> str:
+    """The name in one Unicode form, so that it is the same however it was typed."""
+    text = unicodedata.normalize("NFC", text.strip())
+    controls = any(unicodedata.category(c) in ("Cc", "Zl", "Zp") for c in text[:MAX_NAME])
+    if controls or not 1 <= len(text) <= MAX_NAME:
+        raise BadInput("BAD_NAME", f"{what} must be 1 to {MAX_NAME} printable characters")
+    return text
+
+
+def source(text: str) -> str:
+    if len(text) > MAX_SOURCE or "\0" in text:
+        raise BadInput("BAD_NAME", f"a source must be text of up to {MAX_SOURCE} characters")
+    return text
+
+
+def span(start: float, end: float, length: float) -> tuple[float, float]:
+    """An end may overshoot a little, as tools round times and differ on a codec's padding."""
+    if not 0 <= start < min(end, length) or end > length + _END_SLACK_SECONDS:
+        message = f"{start:g} to {end:g} s is no stretch of this recording of {length:g} s"
+        raise BadInput("BAD_SPAN", message)
+    return start, min(end, length)
 
 
 def check_one_model(model_ids: set[str]) -> None:

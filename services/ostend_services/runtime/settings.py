@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SERVICES = ("phoneme", "segment", "shape", "lexicon")
+SERVICES = ("phoneme", "segment", "shape", "lexicon", "fusion")
 DEFAULT_ADDRESS = "127.0.0.1:7350"
 
 

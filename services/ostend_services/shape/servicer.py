@@ -9,7 +9,7 @@ from ostend.v1 import common_pb2, shape_pb2_grpc
 from ostend.v1 import shape_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
 from ostend_services.media import images
-from ostend_services.runtime import calls, messages
+from ostend_services.runtime import calls, messages, pictures
 from ostend_services.runtime.settings import Settings
 from ostend_services.shape import compare, encoder, figure
 
@@ -72,19 +72,9 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
         )
 
 
-def _pixels(image: common_pb2.Image) -> images.Pixels:
-    if image.HasField("file"):
-        return images.decode_file(image.file)
-    if image.HasField("pixels"):
-        raw = image.pixels
-        channels = raw.channels if raw.HasField("channels") else 3
-        return images.decode_pixels(raw.data, raw.width, raw.height, channels)
-    raise BadInput("NO_IMAGE", "the image has neither a file nor pixels")
-
-
 def _encoded(image: common_pb2.Image, request: pb.EncodeRequest) -> pb.EncodedImage:
     try:
-        found = figure.find_object(_pixels(image))
+        found = figure.find_object(pictures.decode(image))
     except (BadInput, OverLimit) as error:
         return pb.EncodedImage(
             failure=common_pb2.Failure(reason=error.reason, message=error.message)
@@ -104,7 +94,7 @@ def _encoded(image: common_pb2.Image, request: pb.EncodeRequest) -> pb.EncodedIm
 def _sets(side: pb.ViewSets, channel: str) -> compare.Sets:
     def view(index: int) -> np.ndarray:
         with about(f"image {index}"):
-            found = figure.find_object(_pixels(side.images[index]))
+            found = figure.find_object(pictures.decode(side.images[index]))
             return np.asarray(getattr(encoder.encode(found), channel))
 
     if side.HasField("features") == bool(side.images):

@@ -134,12 +134,9 @@ def lexicons(server: Server = None, as_json: Json = False) -> None:
     """List the lexicons."""
     with connect(server) as client:
         found = client.lexicons()
-    for summary in found if as_json else ():
-        output.print_json(summary)
-    if not as_json:
-        output.print_table(
-            ["lexicon", "events", "words"], ([s.name, s.events, s.words] for s in found)
-        )
+    output.print_results(
+        found, as_json, ["lexicon", "events", "words"], lambda s: [s.name, s.events, s.words]
+    )
     if not found:
         print("There are no lexicons yet.", file=sys.stderr)
 
@@ -157,21 +154,11 @@ def delete(
 
 
 def print_words(words: Sequence["Word"], as_json: bool) -> None:
-    for word in words if as_json else ():
-        output.print_json(word)
-    if not as_json:
-        rows = (
-            [
-                w.word,
-                w.score,
-                f"{Path(w.audio).name} {w.start:.2f}-{w.end:.2f}",
-                f"{'/'.join(Path(w.images[0]).parts[-3:])} +{len(w.images) - 1}"
-                if w.images
-                else "",
-            ]
-            for w in words
-        )
-        output.print_table(["word", "score", "best example", "pictures"], rows)
+    def row(w: "Word") -> list[object]:
+        shown = f"{'/'.join(Path(w.images[0]).parts[-3:])} +{len(w.images) - 1}" if w.images else ""
+        return [w.word, w.score, f"{Path(w.audio).name} {w.start:.2f}-{w.end:.2f}", shown]
+
+    output.print_results(words, as_json, ["word", "score", "best example", "pictures"], row)
 
 
 COMMANDS = (learn, teach, listen, look, words, label, lexicons, delete)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ostend import OstendError, __version__
-from ostend.cli import lexicon, output, phones, shapes
+from ostend.cli import fusion, lexicon, output, phones, shapes
 
 
 def _version(wanted: bool) -> None:
@@ -39,6 +39,7 @@ def main() -> None:
     own: list[Any] = [*lexicon.COMMANDS, phones.phones, shapes.shapes]
     for command in own + added:
         app.command()(command)
+    app.add_typer(fusion.app, name="fusion")
     try:
         app(prog_name="ostend")
     except OstendError as error:

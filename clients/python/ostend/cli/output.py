@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import typer
 
-from ostend.errors import InputError
+from ostend.errors import InputError, OstendError
 
 Result = TypeVar("Result")
 
@@ -41,6 +41,26 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_row(*(Text(f"{c:.2f}" if isinstance(c, float) else plain(c)) for c in row))
     if table.rows:
         Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def print_results(
+    results: Iterable[Result],
+    as_json: bool,
+    headers: Sequence[str],
+    row: Callable[[Result], Sequence[object]],
+) -> None:
+    for result in results if as_json else ():
+        print_json(result)
+    if not as_json:
+        print_table(headers, map(row, results))
+
+
+@contextlib.contextmanager
+def writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OstendError("CANNOT_WRITE", f"{error.filename}: {error.strerror}") from None
 
 
 @contextlib.contextmanager
@@ -81,7 +101,7 @@ def report(
     try:
         with progress() as update:
             for done, (file, result) in enumerate(zip(files, results, strict=True), 1):
-                update(f"{done} of {len(files)} files", done / len(files))
+                update(f"{done} of {len(files)}", done / len(files))
                 if isinstance(result, InputError):
                     failed = True
                     failure(file, result, as_json)

@@ -43,7 +43,7 @@ class ObserveRequest(_message.Message):
         """A recording, and what was shown during it."""
 
     @_builtins.property
-    def commit(self) -> Global___Commit:
+    def commit(self) -> _common_pb2.Commit:
         """The last message."""
 
     def __init__(
@@ -52,7 +52,7 @@ class ObserveRequest(_message.Message):
         begin: _builtins.str = ...,
         picture: Global___Picture | None = ...,
         recording: Global___ObservedAudio | None = ...,
-        commit: Global___Commit | None = ...,
+        commit: _common_pb2.Commit | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -165,23 +165,6 @@ class Event(_message.Message):
 Global___Event: _TypeAlias = Event  # noqa: Y015
 
 @_typing.final
-class Commit(_message.Message):
-    """Ends a lesson and stores it."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    def __init__(
-        self,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Commit: _TypeAlias = Commit  # noqa: Y015
-
-@_typing.final
 class ObserveResponse(_message.Message):
     """Progress through a lesson."""
 
@@ -242,7 +225,7 @@ class LearnResponse(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     LEARNED_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def progress(self) -> Global___Progress:
+    def progress(self) -> _common_pb2.Progress:
         """Sent as the work goes on."""
 
     @_builtins.property
@@ -252,7 +235,7 @@ class LearnResponse(_message.Message):
     def __init__(
         self,
         *,
-        progress: Global___Progress | None = ...,
+        progress: _common_pb2.Progress | None = ...,
         learned: Global___Learned | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["learned", b"learned", "progress", b"progress", "update", b"update"]  # noqa: Y015
@@ -264,32 +247,6 @@ class LearnResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_update) -> _WhichOneofReturnType_update | None: ...
 
 Global___LearnResponse: _TypeAlias = LearnResponse  # noqa: Y015
-
-@_typing.final
-class Progress(_message.Message):
-    """How far learning has come."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    STAGE_FIELD_NUMBER: _builtins.int
-    FRACTION_FIELD_NUMBER: _builtins.int
-    stage: _builtins.str
-    """What is being done, for people. Always set."""
-    fraction: _builtins.float
-    """The share of the work that is done, from 0 to 1. Always set."""
-    def __init__(
-        self,
-        *,
-        stage: _builtins.str = ...,
-        fraction: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fraction", b"fraction", "stage", b"stage"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
 class Learned(_message.Message):

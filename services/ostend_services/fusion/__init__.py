@@ -1,0 +1,1 @@
+"""The fusion service: lips and sound together."""
