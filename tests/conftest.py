@@ -4,6 +4,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -11,7 +12,7 @@ import ostend
 from ostend import wire
 from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
-from support import DOG_SENTENCE, LESSON, samples_of
+from support import DOG_SENTENCE, LESSON, RATE, samples_of
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
@@ -78,6 +79,17 @@ def toys(client, events):
 @pytest.fixture(scope="session")
 def name_of(toys):
     return {Path(word.images[0]).parts[-3]: word.word for word in toys.words()}
+
+
+@pytest.fixture(scope="session")
+def sayings(toys, name_of, events):
+    """Each toy's name, cut from the lesson's sentences, with a second of silence on either side."""
+    found = {name: [] for name in name_of.values()}
+    for event, heard in zip(events, toys.listen_each(e.audio for e in events), strict=True):
+        for word in heard:
+            cut = samples_of(event.audio)[round(word.start * RATE) : round(word.end * RATE)]
+            found[word.word].append(ostend.Pcm(np.pad(cut, RATE), RATE))
+    return {toy: found[name] for toy, name in name_of.items()}
 
 
 @pytest.fixture

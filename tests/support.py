@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ostend import wire
+from ostend import Pcm, wire
 from ostend_services.commands.demo import LESSON
 from ostend_services.media import audio
 
@@ -98,3 +98,7 @@ def serving(*arguments):
         finally:
             process.send_signal(signal.SIGTERM)
             process.communicate(timeout=60)
+
+
+def in_chunks(samples, size=640):
+    return (Pcm(samples[n : n + size], RATE) for n in range(0, len(samples), size))

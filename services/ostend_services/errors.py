@@ -49,4 +49,4 @@ def about(source: str) -> Iterator[None]:
     try:
         yield
     except (BadInput, OverLimit) as error:
-        raise type(error)(error.reason, f"{source}: {error}") from error
+        raise type(error)(error.reason, f"{source}: {error}" if source else str(error)) from error

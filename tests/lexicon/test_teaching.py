@@ -4,18 +4,7 @@ import numpy as np
 import pytest
 
 from ostend import InputError, NotFoundError, OstendError, Pcm
-from support import FISH_SENTENCE, LESSON, NO_NAME_SENTENCE, RATE, samples_of
-
-
-@pytest.fixture(scope="module")
-def sayings(toys, name_of, events):
-    """Each toy's name, cut from the lesson's sentences, with a second of silence on either side."""
-    found = {name: [] for name in name_of.values()}
-    for event, heard in zip(events, toys.listen_each(e.audio for e in events), strict=True):
-        for word in heard:
-            cut = samples_of(event.audio)[round(word.start * RATE) : round(word.end * RATE)]
-            found[word.word].append(Pcm(np.pad(cut, RATE), RATE))
-    return {toy: found[name] for toy, name in name_of.items()}
+from support import FISH_SENTENCE, LESSON, NO_NAME_SENTENCE, RATE, in_chunks
 
 
 @pytest.mark.parametrize("count", [1, 3, 9])
@@ -32,7 +21,7 @@ def test_taught_words_are_trimmed_and_heard(fresh, sayings, count):
 @pytest.mark.parametrize("pace", [1 / 3, 2])
 def test_a_word_is_heard_at_another_pace(fresh, sayings, pace):
     fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3])
-    heard = fresh.listen(Pcm(stretched(sayings["umbrella"][4].samples, pace), RATE), best=True)
+    heard = fresh.listen(Pcm(stretched(sayings["umbrella"][4].samples, pace), RATE))
     assert [word.word for word in heard] == ["umbrella"]
 
 
@@ -70,6 +59,20 @@ def test_the_longer_word_wins_over_one_that_begins_it(fresh, sayings):
     )
     assert [word.word for word in fresh.listen(sayings["umbrella"][4])] == ["umbrella"]
     assert [word.word for word in fresh.listen(beginning(sayings["umbrella"][4]))] == ["umbre"]
+    both = np.concatenate(
+        [sayings["umbrella"][4].samples, beginning(sayings["umbrella"][4]).samples]
+    )
+    assert [word.word for word in fresh.listen_live(in_chunks(both))] == ["umbrella", "umbre"]
+
+
+def test_sound_alikes_and_odd_examples_are_warned_of(fresh, sayings):
+    assert (
+        fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3]).warnings == []
+    )
+    (warning,) = fresh.teach(("hound", pcm) for pcm in sayings["dog"][3:6]).warnings
+    assert "'hound' sounds like 'dog'" in warning
+    (warning,) = fresh.teach([("fish", sayings["rocket"][5])]).warnings
+    assert "unlike the other examples of 'fish'" in warning
 
 
 def test_examples_add_up_and_none_counts_twice(fresh, sayings):

@@ -1,13 +1,14 @@
 """The dynamic programs against slow, plain references."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ostend_services.segment import dtw, recurrence, search
+from ostend_services.segment import distances, dtw, live, recurrence, search
 from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import Frames
 
@@ -54,9 +55,9 @@ def test_search_finds_the_best_match_in_each_recording(rng, query_sizes, recordi
     queries, recordings = (
         [unit_rows(rng, n) for n in sizes] for sizes in (query_sizes, recording_sizes)
     )
-    matches, distances = found(queries, recordings)
+    matches, nearness = found(queries, recordings)
     assert len(matches) == len(queries) * len(recordings)
-    for (query, recording, start, end), distance in zip(matches, distances, strict=True):
+    for (query, recording, start, end), distance in zip(matches, nearness, strict=True):
         expected = plain_dtw(queries[query], recordings[recording])
         assert distance == pytest.approx(min(expected)[0], abs=1e-4)
         assert expected[end - 1] == pytest.approx((distance, start), abs=1e-4)
@@ -118,3 +119,44 @@ def test_the_cache_drops_the_least_recently_used():
     cache.get(b"a")
     cache.put(b"c", frames)
     assert [cache.get(key) is not None for key in (b"a", b"b", b"c")] == [True, False, True]
+
+
+@given(seeds, st.integers(1, 6), st.integers(1, 4))
+def test_forward_sums_over_every_path(rng, frames, states):
+    posteriors = rng.dirichlet(np.ones(5), frames).astype(np.float32)
+    phones, stay = (
+        rng.integers(5, size=states, dtype=np.int32),
+        rng.uniform(0.1, 0.9, 5).astype("f"),
+    )
+    total = 0.0
+    for moves in itertools.combinations(range(1, frames), states - 1):
+        path = phones[np.searchsorted(moves, np.arange(frames), side="right")]
+        steps = [
+            1 - stay[path[t - 1]] if t in moves else stay[path[t - 1]] for t in range(1, frames)
+        ]
+        total += np.prod(steps, dtype=float) * posteriors[np.arange(frames), path].prod(dtype=float)
+    assert np.exp(distances.forward(posteriors, phones, stay)) == pytest.approx(total, rel=1e-4)
+
+
+@given(seeds, st.integers(1, 40))
+def test_a_stream_finds_what_a_search_does(rng, chunk):
+    queries = [unit_rows(rng, size, 64) for size in (12, 20)]
+    recording, speech = unit_rows(rng, 400, 64), np.ones(400, np.float32)
+    recording[10:22], recording[100:140] = queries[0], queries[1].repeat(2, axis=0)
+    recording[200:206], recording[236:242], speech[208:234] = queries[0][:6], queries[0][6:], 0
+    recording[380:], speech[250:330] = queries[1], 0
+    frames = Frames("m", recording, speech)
+    matches, nearness = found(queries, [frames.spoken()], 100, 0.4)
+    spans = search.with_pauses(matches, [frames]).tolist()
+    wanted = sorted(
+        (*span, str(q), d) for span, q, d in zip(spans, matches[:, 0], nearness, strict=True)
+    )
+    assert len(wanted) == 4
+
+    spotter, groups = live.Spotter(), []
+    for n in range(0, 400, chunk):
+        # Giving the same queries again, in any order, must disturb nothing.
+        spotter.look_for([live.Query(str(q), queries[q], 0.4) for q in rng.permutation(2)])
+        groups += spotter.push(recording[n : n + chunk], speech[n : n + chunk])
+    heard = [(m.start, m.end, m.id, m.distance) for (m,) in [*groups, *spotter.finish()]]
+    assert heard == [(*match[:3], pytest.approx(match[3], abs=1e-4)) for match in wanted]

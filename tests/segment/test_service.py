@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from ostend import wire
+from ostend.inputs import audio_message
 from ostend.v1 import common_pb2, segment_pb2_grpc
 from ostend.v1 import segment_pb2 as pb
+from ostend.v1.phoneme_pb2 import RecognizeRequest
+from ostend.v1.phoneme_pb2_grpc import PhonemeServiceStub
 from ostend_services.runtime.messages import digest_of
-from support import NO_NAME_SENTENCE, RATE, refused, sound_file
+from support import DOG_SENTENCE, FISH_SENTENCE, NO_NAME_SENTENCE, RATE, ostend, refused, sound_file
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +100,50 @@ def test_a_bad_query_is_refused(stub, speech, query, code, reason):
 def test_a_silent_query_is_refused(stub):
     with refused("INVALID_ARGUMENT", "NO_SPEECH"):
         stub.Search(pb.SearchRequest(speech=[plain(np.zeros(RATE))], queries=[{}], recordings=[0]))
+
+
+@pytest.mark.parametrize("distance", ["warped", "hmm", "edit"])
+def test_each_distance_is_symmetric_and_puts_sayings_of_a_word_together(client, sayings, distance):
+    found = client.compare([*sayings["umbrella"][:2], *sayings["fish"][:2]], distance)
+    assert np.array_equal(found, found.T)
+    assert not found.diagonal().any()
+    assert max(found[0, 1], found[2, 3]) < found[:2, 2:].min()
+
+
+def test_features_with_detail_and_pairs_give_what_audio_does(client, channel, stub, sayings):
+    some, recognize = sayings["dog"][:3], PhonemeServiceStub(channel).Recognize
+    speech = [
+        pb.Speech(
+            features=recognize(
+                RecognizeRequest(
+                    audio=audio_message(pcm), include_features=True, include_detail=True
+                )
+            ).features
+        )
+        for pcm in some
+    ]
+    request = pb.SegmentServiceCompareRequest(
+        speech=speech,
+        segments=[{"speech": n} for n in range(3)],
+        pairs=wire.pack([[2, 0], [0, 1], [2, 0]], "<i4"),
+        distance=pb.DISTANCE_HMM,
+    )
+    found = wire.unpack(stub.Compare(request).distances)
+    assert np.array_equal(found, client.compare(some, "hmm")[[2, 0, 2], [0, 1, 0]])
+    request.speech[1].features.ClearField("detail")
+    with refused("INVALID_ARGUMENT", "NO_DETAIL"):
+        stub.Compare(request)
+
+
+def test_search_and_compare_commands(address, sayings, tmp_path):
+    for name, samples in ("fish", sayings["fish"][0].samples), ("hush", np.zeros(16_000)):
+        (tmp_path / name).write_bytes(sound_file(samples))
+    options = {"cwd": tmp_path, "OSTEND_SERVER": address}
+    run = ostend("search", "fish", FISH_SENTENCE, "gone", DOG_SENTENCE, "--json", **options)
+    with_it, gone, without = run.lines
+    assert (run.status, gone["reason"], len(with_it["matches"])) == (1, "NO_FILE", 3)
+    assert with_it["matches"][0]["score"] > 0.7 > without["matches"][0]["score"]
+    assert ostend("compare", "fish", "fish", "--json", **options).lines[0]["distance"] < 1e-3
+    for command in ("search", "compare"):
+        run = ostend(command, "hush", "fish", **options)
+        assert (run.status, run.err) == (1, "ostend: hush: no speech is heard in the query\n")

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from ostend import bulk, inputs, phonemes, shapes
+import numpy as np
+
+from ostend import bulk, inputs, phonemes, segments, shapes
 from ostend.connection import Connection
 from ostend.errors import InputError
 from ostend.fusion import Fusion
 from ostend.lexicon import Lexicon
 from ostend.local import LocalServer
-from ostend.results import Analysis, LexiconSummary, Neighbour, Recognition, Update
+from ostend.results import Analysis, LexiconSummary, Match, Neighbour, Recognition, Update
 from ostend.v1 import lexicon_pb2
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
 
@@ -60,6 +62,16 @@ class Client:
     def analyse(self, audio: inputs.Audio, *, model: str = "") -> Analysis:
         """`phones`, with the posteriors and the spectrogram."""
         return phonemes.analyse(self._connection, audio, model)
+
+    def search(
+        self, query: inputs.Audio, recordings: Iterable[inputs.Audio], count: int = 3
+    ) -> Iterator[list[Match] | InputError]:
+        """The stretches of each recording that sound most like the query, best first."""
+        return segments.search(self._connection, query, recordings, count)
+
+    def compare(self, recordings: Iterable[inputs.Audio], distance: str = "warped") -> np.ndarray:
+        """The matrix of distances between short recordings: "warped", "hmm" or "edit"."""
+        return segments.compare(self._connection, recordings, distance)
 
     def nearest_shapes(
         self,

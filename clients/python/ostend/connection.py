@@ -63,26 +63,8 @@ class Connection:
             call.cancel()
 
     def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
-        """The replies to a stream of requests. An error in making those is raised here."""
-        failures: list[Exception] = []
-
-        def guarded() -> Iterator[Any]:
-            # gRPC would log the error and hide it. Ending the stream commits nothing.
-            try:
-                yield from requests
-            except Exception as error:
-                failures.append(error)
-
-        try:
-            for reply in self.stream(method, guarded()):
-                if failures:
-                    break
-                yield reply
-        except OstendError:
-            if not failures:
-                raise
-        if failures:
-            raise failures[0]
+        with self._translated():
+            yield from wire.converse(method, requests, self._timeout)
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:

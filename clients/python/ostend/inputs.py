@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import os
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -104,6 +105,20 @@ def pcm_message(pcm: Pcm) -> common_pb2.Pcm:
         channels=samples.shape[1] if samples.ndim == 2 else 1,
     )
     return common_pb2.Pcm(data=samples.astype("<i2" if whole else "<f4").tobytes(), format=layout)
+
+
+def live(chunks: Iterable[Pcm]) -> tuple[common_pb2.PcmFormat, Iterator[bytes]]:
+    """A stream's layout, which its first chunk gives, and its bytes."""
+    messages = map(pcm_message, chunks)
+    first = next(messages, common_pb2.Pcm())
+
+    def pieces() -> Iterator[bytes]:
+        for message in itertools.chain([first], messages):
+            if message.format != first.format:
+                raise InputError("BAD_PCM", "a stream's rate, type and channels must not change")
+            yield message.data
+
+    return first.format, pieces()
 
 
 def image_message(image: Image) -> common_pb2.Image:

@@ -1,5 +1,6 @@
 """One lexicon: what it is shown and taught, and what it then hears and sees."""
 
+import itertools
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 from ostend import bulk, inputs, wire
 from ostend.connection import Connection
 from ostend.errors import InputError
-from ostend.results import HeardWord, Learned, SeenWord, Taught, Word
+from ostend.results import Calibrated, HeardWord, Learned, SeenWord, Taught, Word
 from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
@@ -64,21 +65,49 @@ class Lexicon:
             message, source = inputs.audio_message(audio), inputs.source_of(audio)
             request.examples.add(word=inputs.text(word), audio=message, source=source)
         reply = self._connection.call(self._stub.Teach, request)
-        return Taught(_words(reply.words), list(reply.silent_examples))
+        return Taught(_words(reply.words), list(reply.silent_examples), list(reply.warnings))
 
-    def listen(self, audio: inputs.Audio, *, best: bool = False) -> list[HeardWord]:
-        """The words in a recording. With `best`, the nearest even if none reaches its threshold."""
-        request = pb.ListenRequest(lexicon=self.name, audio=inputs.audio_message(audio), best=best)
-        return [
-            HeardWord(m.word, wire.seconds(m.start), wire.seconds(m.end), round(m.score, 4))
-            for m in self._connection.call(self._stub.Listen, request).words
-        ]
+    def calibrate(
+        self, recordings: Iterable[inputs.Audio], *, word: str = "", clear: bool = False
+    ) -> Calibrated:
+        """Give sound in which `word`, or with none any word, must not be heard from now on."""
+        request = pb.CalibrateRequest(lexicon=self.name, word=inputs.text(word), clear=clear)
+        for audio in recordings:
+            request.recordings.add(
+                audio=inputs.audio_message(audio), source=inputs.source_of(audio)
+            )
+        reply = self._connection.call(self._stub.Calibrate, request)
+        return Calibrated(list(reply.narrowed), list(reply.warnings))
+
+    def listen(
+        self, audio: inputs.Audio, *, best: bool = False, words: Iterable[str] = ()
+    ) -> list[HeardWord]:
+        """The words in a recording, or only those of `words`. With `best`, the nearest even if none
+        reaches its threshold."""
+        request = pb.ListenRequest(
+            lexicon=self.name, audio=inputs.audio_message(audio), best=best, words=_names(words)
+        )
+        return list(map(_heard, self._connection.call(self._stub.Listen, request).words))
 
     def listen_each(
-        self, recordings: Iterable[inputs.Audio], *, best: bool = False
+        self, recordings: Iterable[inputs.Audio], *, best: bool = False, words: Iterable[str] = ()
     ) -> Iterator[list[HeardWord] | InputError]:
         """`listen` for many recordings at once. A bad one gives its error in its place."""
-        return bulk.each(lambda audio: self.listen(audio, best=best), recordings)
+        names = _names(words)
+        return bulk.each(lambda audio: self.listen(audio, best=best, words=names), recordings)
+
+    def listen_live(
+        self, chunks: Iterable[inputs.Pcm], *, words: Iterable[str] = ()
+    ) -> Iterator[HeardWord]:
+        """Words as the sound arrives. `chunks` is read on another thread."""
+        layout, pieces = inputs.live(chunks)
+        config = pb.StreamingListenConfig(lexicon=self.name, format=layout, words=_names(words))
+        requests = itertools.chain(
+            [pb.StreamingListenRequest(config=config)],
+            (pb.StreamingListenRequest(audio=piece) for piece in pieces),
+        )
+        for reply in self._connection.converse(self._stub.StreamingListen, requests):
+            yield _heard(reply.word)
 
     def look(self, image: inputs.Image) -> list[SeenWord]:
         """The names for the thing in a picture, best first."""
@@ -106,14 +135,24 @@ class Lexicon:
 
     def label(self, word: str, label: str) -> None:
         """Give a word another name, which it keeps when the lexicon learns again."""
-        request = pb.LabelWordRequest(
-            lexicon=self.name, word=inputs.text(word), label=inputs.text(label)
-        )
-        self._connection.call(self._stub.LabelWord, request)
+        self._update(word, label=inputs.text(label))
+
+    def set_threshold(self, word: str, threshold: float) -> None:
+        """The score at which a word is heard: 0.5 at first, and higher for fewer false alarms."""
+        self._update(word, threshold=threshold)
+
+    def forget(self, word: str) -> None:
+        """Delete a taught word with its recordings, or reject a learned one for good."""
+        request = pb.DeleteWordRequest(lexicon=self.name, word=inputs.text(word))
+        self._connection.call(self._stub.DeleteWord, request)
 
     def delete(self) -> None:
         """Delete the lexicon with all its words, recordings and pictures."""
         self._connection.call(self._stub.DeleteLexicon, pb.DeleteLexiconRequest(lexicon=self.name))
+
+    def _update(self, word: str, **changes: Any) -> None:
+        request = pb.UpdateWordRequest(lexicon=self.name, word=inputs.text(word), **changes)
+        self._connection.call(self._stub.UpdateWord, request)
 
     @property
     def _stub(self) -> Any:
@@ -145,6 +184,14 @@ def _lesson(name: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
     yield pb.ObserveRequest(commit=common_pb2.Commit())
 
 
+def _names(words: Iterable[str]) -> list[str]:
+    return list(map(inputs.text, [words] if isinstance(words, str) else words))
+
+
+def _heard(m: pb.HeardWord) -> HeardWord:
+    return HeardWord(m.word, wire.seconds(m.start), wire.seconds(m.end), round(m.score, 4))
+
+
 def _words(messages: Iterable[pb.Word]) -> list[Word]:
     return [
         Word(
@@ -157,6 +204,7 @@ def _words(messages: Iterable[pb.Word]) -> list[Word]:
             list(m.images),
             m.examples,
             m.taught,
+            round(m.threshold, 4),
         )
         for m in messages
     ]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 from ostend import inputs, wire
 from ostend.connection import Connection
-from ostend.errors import InputError
 from ostend.results import Alternative, Analysis, Phone, Recognition, Update, Utterance
 from ostend.v1 import common_pb2
 from ostend.v1 import phoneme_pb2 as pb
@@ -51,19 +50,10 @@ def analyse(connection: Connection, audio: inputs.Audio, model: str) -> Analysis
 def stream(
     connection: Connection, chunks: Iterable[inputs.Pcm], model: str, interim: bool
 ) -> Iterator[Update]:
-    messages = map(inputs.pcm_message, chunks)
-    first = next(messages, None)
-    if first is None:
-        return
-
-    def pieces() -> Iterator[bytes]:
-        for message in itertools.chain([first], messages):
-            if message.format != first.format:
-                raise InputError("BAD_PCM", "a stream's rate, type and channels must not change")
-            yield message.data
-
-    config = pb.StreamingConfig(format=first.format, model=model, interim=interim)
-    yield from _stream(connection, config, pieces())
+    layout, pieces = inputs.live(chunks)
+    yield from _stream(
+        connection, pb.StreamingConfig(format=layout, model=model, interim=interim), pieces
+    )
 
 
 def _unary(connection: Connection, audio: common_pb2.Audio, model: str) -> Recognition:

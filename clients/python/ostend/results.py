@@ -78,6 +78,7 @@ class Word:
     images: list[str]
     examples: int
     taught: bool
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,22 @@ class Taught:
     words: list[Word]
     silent_examples: list[int]
     """The places, among the examples given, of any that were left out as they hold no speech."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    narrowed: list[str]
+    """The words that now need a closer match."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    start: float
+    end: float
+    score: float
+    """The mean cosine between its frames and the query's: 1 for the same sound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +117,7 @@ class HeardWord:
     start: float
     end: float
     score: float
-    """0.5 is the word's threshold."""
+    """A word is heard at 0.5, unless it has been given another threshold."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,8 @@
 """What both ends of a call share: channel settings, and arrays and times as messages."""
 
+import itertools
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
@@ -38,6 +40,29 @@ def connect(address: str) -> grpc.Channel:
     return grpc.insecure_channel(address, options)
 
 
+def converse(method: Any, requests: Iterable[Any], timeout: float | None) -> Iterator[Any]:
+    """The replies to a stream of requests. An error in making those is raised here."""
+    failures: list[Exception] = []
+
+    def guarded() -> Iterator[Any]:
+        # gRPC would log the error and hide it. Ending the stream commits nothing.
+        try:
+            yield from requests
+        except Exception as error:
+            failures.append(error)
+
+    call = method(guarded(), timeout=timeout)
+    try:
+        yield from itertools.takewhile(lambda _: not failures, call)
+    except grpc.RpcError:
+        if not failures:
+            raise
+    finally:
+        call.cancel()
+    if failures:
+        raise failures[0]
+
+
 def reason_of(error: Any) -> str | None:
     """The reason in a failed call's ErrorInfo, which only an Ostend service sets."""
     status = rpc_status.from_call(error)
@@ -63,6 +88,12 @@ def unpack(tensor: common_pb2.Tensor) -> NDArray[Any]:
     if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != len(data):
         raise ValueError(f"its {len(data)} bytes do not fill the shape {shape}")
     return np.frombuffer(data, dtype).reshape(shape)
+
+
+def features(model_id: str, embeddings: Any, speech: Any) -> common_pb2.SpeechFeatures:
+    return common_pb2.SpeechFeatures(
+        model_id=model_id, embeddings=pack(embeddings, "<f2"), speech=pack(speech, "<f2")
+    )
 
 
 def duration(seconds: float) -> Duration:

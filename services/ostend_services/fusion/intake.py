@@ -143,7 +143,7 @@ def _token(message: pb.Token, span: tuple[float, float], length: float) -> Token
     snr_db = message.snr_db if message.HasField("snr_db") else None
     messages.check_range(snr_db or 0, -100, 200, "snr_db")
     label = message.label and messages.name(message.label, "a label")
-    return Token(*span, label, message.fold[: messages.MAX_NAME], snr_db, heard, seen)
+    return Token(span[0], span[1], label, message.fold[: messages.MAX_NAME], snr_db, heard, seen)
 
 
 def _features(message: Any, name: str) -> Floats | None:

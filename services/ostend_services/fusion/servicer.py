@@ -39,7 +39,7 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
     def Train(
         self, requests: Iterator[pb.TrainRequest], context: Context
     ) -> Iterator[pb.TrainResponse]:
-        config = _begin(requests)
+        config = messages.first(requests, "begin")
         name, system = _name(config.model), config.system or rules.DEFAULT
         rules.check_system(system)
         table = intake.table_of(config.table)
@@ -130,7 +130,7 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
     ) -> Iterator[pb.EvaluateResponse]:
         from ostend_services.fusion.training import evaluation  # Slow to import.
 
-        config = _begin(requests)
+        config = messages.first(requests, "begin")
         table, (levels, noise, folds, repeats) = intake.table_of(config.table), _conditions(config)
 
         def evaluate(clips: list[Clip], run: material.Mapper) -> list[evaluation.Accuracy]:
@@ -207,13 +207,6 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
 
 def _name(text: str) -> str:
     return messages.name(text, "a model's name")
-
-
-def _begin(requests: Iterator[Any]) -> Any:
-    first = next(requests, None)
-    if first is None or not first.HasField("begin"):
-        raise BadInput("NO_BEGIN", "the stream must start with begin")
-    return first.begin
 
 
 def _conditions(

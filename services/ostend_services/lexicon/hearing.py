@@ -1,6 +1,7 @@
 """The lexicon's calls to the phoneme and segment services."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ostend_services.runtime import calls, messages
 from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
 
-_MATCHES_A_CALL = 500_000
+_MATCHES_A_CALL, _LONGEST_TEMPLATE = 500_000, 500
 
 
 class Hearing:
@@ -24,10 +25,19 @@ class Hearing:
         )
         self._phoneme = phoneme_pb2_grpc.PhonemeServiceStub(self._phoneme_peer.channel)
         self._segment = segment_pb2_grpc.SegmentServiceStub(self._segment_peer.channel)
+        self._background: Speech | None = None
 
     def model_id(self) -> str:
         request = phoneme_pb2.PhonemeServiceDescribeRequest()
         return self._phoneme_peer.call(self._phoneme.Describe, request).models[0].model_id
+
+    def background(self, model_id: str) -> Speech:
+        if self._background is None or self._background.model_id != model_id:
+            request = phoneme_pb2.PhonemeServiceDescribeRequest(include_background=True)
+            self._background = _speech(
+                self._phoneme_peer.call(self._phoneme.Describe, request).background
+            )
+        return self._background
 
     def encode(self, pcm: bytes, model_id: str) -> bytes:
         """The encoding of 16-bit, 16 kHz sound, as it is stored. `recording` reads it."""
@@ -56,6 +66,51 @@ class Hearing:
         list(calls.overlap(block, range(0, len(recordings), step)))
         return distances, seconds
 
+    def several(
+        self, queries: Sequence[Span], recording: Speech, count: int
+    ) -> list[list[tuple[float, Span]]]:
+        listed = _Listed()
+        request = segment_pb2.SearchRequest(
+            queries=map(listed.segment, queries),
+            recordings=[listed.index(recording)],
+            max_matches=count,
+        )
+        reply = self._call(self._segment.Search, request, listed)
+        found: list[list[tuple[float, Span]]] = [[] for _ in queries]
+        columns = (
+            wire.unpack(tensor).tolist() for tensor in (reply.pairs, reply.distances, reply.seconds)
+        )
+        for (query, _), distance, times in zip(*columns, strict=True):
+            found[query].append((distance, Span(recording, *times)))
+        return found
+
+    def spot_live(
+        self,
+        layout: common_pb2.PcmFormat,
+        parts: Iterable[bytes | Mapping[str, tuple[Speech, float]]],
+    ) -> Iterator[Sequence[segment_pb2.LiveMatch]]:
+        """Groups of matches. A part is sound, or templates by id with the distance allowed."""
+
+        def requests() -> Iterator[segment_pb2.StreamingSearchRequest]:
+            yield segment_pb2.StreamingSearchRequest(
+                config=segment_pb2.StreamingSearchConfig(format=layout)
+            )
+            for part in parts:
+                if isinstance(part, bytes):
+                    yield segment_pb2.StreamingSearchRequest(audio=part)
+                    continue
+                listed, wanted = _Listed(), segment_pb2.LiveQueries()
+                for name, (speech, reach) in part.items():
+                    wanted.queries.add(
+                        id=name, segment=listed.segment(speech.whole()), max_distance=reach
+                    )
+                for speech in listed.items:
+                    wanted.speech.add().features.ParseFromString(speech.features)
+                yield segment_pb2.StreamingSearchRequest(queries=wanted)
+
+        replies = self._segment_peer.converse(self._segment.StreamingSearch, requests())
+        return (reply.matches for reply in replies)
+
     def spot(
         self, templates: Sequence[Speech], audio: common_pb2.Audio, max_distance: float
     ) -> tuple[Ints, Floats, Floats]:
@@ -83,16 +138,19 @@ class Hearing:
         return wire.unpack(reply.pairs), wire.unpack(reply.seconds), wire.unpack(reply.scores)
 
     def average(
-        self, groups: Sequence[Sequence[Span]], context: float = 0, rivals: Sequence[Span] = ()
+        self,
+        groups: Sequence[Sequence[Span]],
+        context: float = 0,
+        rivals: Sequence[Sequence[Span]] = (),
     ) -> list[Average]:
         listed, request = _Listed(), segment_pb2.AlignRequest()
-        for group in groups:
+        for group, others in itertools.zip_longest(groups, rivals, fillvalue=()):
             members = [listed.segment(span) for span in group]
             request.groups.add(
                 template=members[0],
                 members=members,
                 context=wire.duration(context),
-                rivals=map(listed.segment, rivals),
+                rivals=map(listed.segment, others),
             )
         return [
             Average(
@@ -108,7 +166,7 @@ class Hearing:
         """Name recordings by digest, and send their features only if those are not cached."""
         before = len(request.speech)
         for speech in listed.items:
-            if speech.phones:
+            if speech.phones or speech.frames > _LONGEST_TEMPLATE:
                 request.speech.add(digest=speech.digest)
             else:  # An average is small, and usually new.
                 request.speech.add().features.ParseFromString(speech.features)

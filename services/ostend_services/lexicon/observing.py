@@ -47,7 +47,7 @@ class Observation:
         )
         added = store.add_events(db, lexicon, events)
         messages.check_count(store.count_events(db, lexicon), MAX_EVENTS, "events in one lexicon")
-        _check_sound(store.observed_bytes(db, lexicon) / 2 / audio.RATE)
+        _check_sound(sum(store.recordings_in(db, schema.events, lexicon).values()) / 2 / audio.RATE)
         return added
 
     def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[list[Source], _Job]]:

@@ -65,6 +65,8 @@ words = sa.Table(
     _part_of("lexicon"),
     *_required(name=sa.Text, labelled=sa.Boolean, taught=sa.Boolean, phones=sa.Text),
     *_required(score=sa.Double, radius=sa.Double, template=sa.LargeBinary),
+    *_required(threshold=sa.Double, rejected=sa.Boolean),
+    sa.Column("ceiling", sa.Double),
     sa.UniqueConstraint("lexicon_id", "name", name="words_name"),
 )
 examples = sa.Table(
@@ -76,3 +78,7 @@ examples = sa.Table(
     *_required(start_seconds=sa.Double, end_seconds=sa.Double),
 )
 prototypes = sa.Table("prototypes", metadata, _key(), _part_of("word"), _part_of("picture"))
+counterexamples = sa.Table(
+    "counterexamples", metadata, _key(), _part_of("word"), _part_of("recording")
+)
+backgrounds = sa.Table("backgrounds", metadata, _key(), _part_of("lexicon"), _part_of("recording"))

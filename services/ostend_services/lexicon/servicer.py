@@ -1,31 +1,38 @@
 """The lexicon service's gRPC face."""
 
 import contextlib
-import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import grpc
-import sqlalchemy as sa
 
-from ostend import wire
 from ostend.v1 import common_pb2, lexicon_pb2_grpc
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import BadInput, Conflict, NotFound, about
-from ostend_services.lexicon import schema, store, studying, upgrade
+from ostend_services.errors import Conflict, about
+from ostend_services.lexicon import (
+    editing,
+    guarding,
+    listening,
+    replies,
+    schema,
+    store,
+    studying,
+    upgrade,
+)
 from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.intake import Intake, Spool
 from ostend_services.lexicon.observing import Observation
 from ostend_services.lexicon.seeing import Seeing
-from ostend_services.lexicon.vocabulary import Vocabulary
-from ostend_services.lexicon.words import Word
+from ostend_services.lexicon.vocabulary import Heard, Vocabulary
+from ostend_services.lexicon.words import Word, named
 from ostend_services.media import audio
 from ostend_services.runtime import calls, messages, sound
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
 
 MAX_EXAMPLES, MAX_EXAMPLE_SECONDS = 10_000, 30
+MAX_WARNINGS = 100
 
 Context = grpc.ServicerContext
 Result = TypeVar("Result")
@@ -41,10 +48,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def Observe(
         self, requests: Iterator[pb.ObserveRequest], context: Context
     ) -> Iterator[pb.ObserveResponse]:
-        first = next(requests, None)
-        if first is None or not first.HasField("begin"):
-            raise BadInput("NO_BEGIN", "a lesson must start with begin")
-        name = _lexicon(first.begin)
+        name = _lexicon(messages.first(requests, "begin"))
         with self._database.read() as db:
             held = {
                 d
@@ -75,34 +79,63 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         name = _lexicon(request.lexicon)
         messages.check_range(len(request.examples), 1, MAX_EXAMPLES, "the number of examples")
         labels = [messages.name(example.word, "a word") for example in request.examples]
-        with contextlib.closing(Spool(self._home)) as spool:
-            intake = Intake(self._ears, self._eyes, spool, set())
-
-            def take(example: pb.Example) -> store.Source:
-                with about(messages.source(example.source) or f"an example of {example.word!r}"):
-                    samples = audio.join(sound.decode(example.audio, MAX_EXAMPLE_SECONDS))
-                return intake.recording(samples, example.source)
-
-            examples = list(zip(labels, calls.overlap(take, request.examples), strict=True))
-            silent = studying.teach(self._database, name, examples, self._ears)
+        about_each = [f"an example of {label!r}" for label in labels]
+        with self._taken(request.examples, about_each, MAX_EXAMPLE_SECONDS) as sources:
+            examples = list(zip(labels, sources, strict=True))
+            silent, warnings = studying.teach(self._database, name, examples, self._ears)
         order = {label: n for n, label in enumerate(dict.fromkeys(labels))}
         words = self._listed(name, lambda word: word.taught and word.name in order)
         words.sort(key=lambda word: order[word.word])
-        return pb.TeachResponse(words=words, silent_examples=silent)
+        return pb.TeachResponse(
+            words=words, silent_examples=silent, warnings=warnings[:MAX_WARNINGS]
+        )
+
+    def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.CalibrateResponse:
+        lexicon = self._find(request.lexicon)
+        word = request.word and messages.name(request.word, "a word")
+        messages.check_range(
+            len(request.recordings), not request.clear, 1000, "the number of recordings"
+        )
+        upgrade.refit(self._database, lexicon, self._ears)
+        before = {
+            w.name: w.narrowed_radius for w in self._words(lexicon.name, [word] * bool(word)).words
+        }
+        limit = MAX_EXAMPLE_SECONDS if word else guarding.MAX_BACKGROUND_SECONDS
+        with self._taken(
+            request.recordings, ["a recording"] * len(request.recordings), limit
+        ) as sources:
+            guarding.add(self._database, lexicon.name, word, sources, request.clear)
+        warnings = guarding.settle(self._database, lexicon.name, self._ears)
+        after = self._words(lexicon.name).words
+        narrowed = (w.name for w in after if w.narrowed_radius < before.get(w.name, 0))
+        return pb.CalibrateResponse(narrowed=narrowed, warnings=warnings[:MAX_WARNINGS])
 
     def Listen(self, request: pb.ListenRequest, context: Context) -> pb.ListenResponse:
+        wanted = {messages.name(word, "a word") for word in request.words}
+
+        def listen(lexicon: store.Lexicon) -> list[Heard]:
+            words = self._words(lexicon.name, wanted)
+            if not words.settled:
+                raise Conflict("MODEL_MISMATCH", "the lexicon is changing; try again")
+            return words.listen(self._ears, request.audio, request.best, wanted)
+
         heard = self._with_upgrade(
             request.lexicon,
-            lambda lexicon: self._vocabulary(lexicon).listen(
-                self._ears, request.audio, request.best
-            ),
+            listen,
             lambda lexicon: upgrade.refit(self._database, lexicon, self._ears),
         )
-        reply = pb.ListenResponse()
-        for word in heard:
-            start, end = wire.duration(round(word.start, 2)), wire.duration(round(word.end, 2))
-            reply.words.add(word=word.word, start=start, end=end, score=word.score)
-        return reply
+        return pb.ListenResponse(words=map(replies.heard, heard))
+
+    def StreamingListen(
+        self, requests: Iterator[pb.StreamingListenRequest], context: Context
+    ) -> Iterator[pb.StreamingListenResponse]:
+        config = messages.first(requests, "config")
+        wanted = {messages.name(word, "a word") for word in config.words}
+        upgrade.refit(self._database, self._find(config.lexicon), self._ears)
+        self._words(config.lexicon, wanted)
+        chunks, latest = sound.chunks(requests), functools.partial(self._words, config.lexicon)
+        for heard in listening.listen(self._ears, config.format, chunks, latest, wanted):
+            yield pb.StreamingListenResponse(word=replies.heard(heard))
 
     def Look(self, request: pb.LookRequest, context: Context) -> pb.LookResponse:
         def look(lexicon: store.Lexicon) -> pb.LookResponse:
@@ -127,18 +160,20 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def ListWords(self, request: pb.ListWordsRequest, context: Context) -> pb.ListWordsResponse:
         return pb.ListWordsResponse(words=self._listed(_lexicon(request.lexicon), lambda _: True))
 
-    def LabelWord(self, request: pb.LabelWordRequest, context: Context) -> pb.LabelWordResponse:
-        name, label = messages.name(request.word, "a word"), messages.name(request.label, "a label")
-        with self._database.write() as db:
-            lexicon = store.find(db, _lexicon(request.lexicon))
-            old = {word.name: word for word in store.words(db, lexicon)}
-            if name not in old:
-                raise NotFound("NO_WORD", f"the lexicon {lexicon.name!r} has no word {name!r}")
-            if label != name and label in old:
-                raise Conflict("NAME_TAKEN", f"the lexicon already has a word {label!r}")
-            new = dataclasses.replace(old[name], name=label, labelled=True)
-            store.replace_words(db, lexicon, [old[name]], [new])
-        return pb.LabelWordResponse()
+    def UpdateWord(self, request: pb.UpdateWordRequest, context: Context) -> pb.UpdateWordResponse:
+        label = messages.name(request.label, "a label") if request.HasField("label") else None
+        threshold = round(request.threshold, 6) if request.HasField("threshold") else None
+        messages.check_range(0.5 if threshold is None else threshold, 0.05, 1, "the threshold")
+        word = messages.name(request.word, "a word")
+        editing.update(self._database, _lexicon(request.lexicon), word, label, threshold)
+        return pb.UpdateWordResponse()
+
+    def DeleteWord(self, request: pb.DeleteWordRequest, context: Context) -> pb.DeleteWordResponse:
+        editing.delete(
+            self._database, _lexicon(request.lexicon), messages.name(request.word, "a word")
+        )
+        self._vocabulary.cache_clear()
+        return pb.DeleteWordResponse()
 
     def ListLexicons(
         self, request: pb.ListLexiconsRequest, context: Context
@@ -158,6 +193,31 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         self._database.scrub()
         return pb.DeleteLexiconResponse()
 
+    @contextlib.contextmanager
+    def _taken(
+        self, items: Sequence[Any], unnamed: Sequence[str], max_seconds: float
+    ) -> Iterator[list[store.Source]]:
+        """Recordings, ready to be stored. `unnamed` is what to call each if it has no source."""
+        with contextlib.closing(Spool(self._home)) as spool:
+            intake = Intake(self._ears, self._eyes, spool, set())
+
+            def take(n: int) -> store.Source:
+                with about(messages.source(items[n].source) or unnamed[n]):
+                    samples = audio.join(sound.decode(items[n].audio, max_seconds))
+                return intake.recording(samples, items[n].source)
+
+            yield list(calls.overlap(take, range(len(items))))
+
+    def _find(self, name: str) -> store.Lexicon:
+        with self._database.read() as db:
+            return store.find(db, _lexicon(name))
+
+    def _words(self, lexicon: str, required: Iterable[str] = ()) -> Vocabulary:
+        vocabulary = self._vocabulary(self._find(lexicon))
+        for name in required:
+            named(vocabulary.words, name)
+        return vocabulary
+
     def _load(self, lexicon: store.Lexicon) -> Vocabulary:
         with self._database.read() as db:
             return Vocabulary(store.words(db, lexicon))
@@ -169,46 +229,19 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         mend: Callable[[store.Lexicon], None],
     ) -> Result:
         """Do the work. If the lexicon proves to be from other models, mend it and try again."""
-
-        def find() -> store.Lexicon:
-            with self._database.read() as db:
-                return store.find(db, _lexicon(name))
-
         try:
-            return work(find())
+            return work(self._find(name))
         except Conflict as error:
             if error.reason != "MODEL_MISMATCH":
                 raise
-        mend(find())
-        return work(find())
+        mend(self._find(name))
+        return work(self._find(name))
 
     def _listed(self, name: str, wanted: Callable[[Word], bool]) -> list[pb.Word]:
         with self._database.read() as db:
-            return _messages(db, list(filter(wanted, store.words(db, store.find(db, name)))))
+            every = store.words(db, store.find(db, name))
+            return replies.words(db, [word for word in every if wanted(word) and not word.rejected])
 
 
 def _lexicon(name: str) -> str:
     return messages.name(name, "a lexicon's name")
-
-
-def _messages(db: sa.Connection, words: list[Word]) -> list[pb.Word]:
-    firsts = [word.examples[0] for word in words]
-    sounds, offsets = (
-        store.column(db, column, (example.recording for example in firsts))
-        for column in schema.recordings.c["source", "offset_seconds"]
-    )
-    images = store.column(db, schema.pictures.c.source, (n for w in words for n in w.prototypes))
-    return [
-        pb.Word(
-            word=word.name,
-            phones=word.phones.split(),
-            score=word.score,
-            audio=sounds[example.recording],
-            start=wire.duration(round(offsets[example.recording] + example.start, 3)),
-            end=wire.duration(round(offsets[example.recording] + example.end, 3)),
-            images=[images[n] for n in word.prototypes],
-            examples=len(word.examples),
-            taught=word.taught,
-        )
-        for word, example in zip(words, firsts, strict=True)
-    ]

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.02
+MARGIN_SECONDS = 0.02
+"""A template takes in this much on each side of its word."""
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.floating]
@@ -57,11 +59,22 @@ class Acoustics(Protocol):
     ) -> tuple[Floats, Floats]:
         """Each query's best match in each recording: distances, and (query, recording, 2) times."""
 
+    def several(
+        self, queries: Sequence[Span], recording: Speech, count: int
+    ) -> list[list[tuple[float, Span]]]:
+        """Up to `count` matches of each query, nearest first, with their distances."""
+
+    def background(self, model_id: str) -> Speech:
+        """Many talkers' speech, to tell how near chance comes."""
+
     def recurrences(self, recordings: Sequence[Speech], pairs: Ints) -> tuple[Ints, Floats, Floats]:
         """Shared stretches: each one's pair, its (stretch, 4) times, and its score."""
 
     def average(
-        self, groups: Sequence[Sequence[Span]], context: float = 0, rivals: Sequence[Span] = ()
+        self,
+        groups: Sequence[Sequence[Span]],
+        context: float = 0,
+        rivals: Sequence[Sequence[Span]] = (),
     ) -> list[Average]:
         """Each group's members warped onto its first, with `context` seconds on both sides, and
-        turned away from the `rivals`."""
+        turned away from its `rivals`."""

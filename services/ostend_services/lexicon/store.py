@@ -15,7 +15,7 @@ from ostend_services.lexicon import schema
 from ostend_services.lexicon.words import Example, Word
 
 _IDS_A_QUERY = 500
-_WORD_COLUMNS = ("name", "labelled", "taught", "phones", "score", "radius", "template")
+_WORD_COLUMNS = [c.name for c in schema.words.c if c.name not in ("id", "lexicon_id")]
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,10 @@ def summaries(db: sa.Connection) -> Sequence[sa.Row]:
     """Each lexicon's name, and its counts of events and words."""
     lexicons = schema.lexicons
     counts = (
-        sa.select(sa.func.count()).where(table.c.lexicon_id == lexicons.c.id).scalar_subquery()
-        for table in (schema.events, schema.words)
+        sa.select(sa.func.count())
+        .where(table.c.lexicon_id == lexicons.c.id, only)
+        .scalar_subquery()
+        for table, only in ((schema.events, sa.true()), (schema.words, ~schema.words.c.rejected))
     )
     return db.execute(sa.select(lexicons.c.name, *counts).order_by(lexicons.c.name)).all()
 
@@ -120,11 +122,38 @@ def count_events(db: sa.Connection, lexicon: Lexicon) -> int:
     )
 
 
-def observed_bytes(db: sa.Connection, lexicon: Lexicon) -> int:
-    """The size of the sound in its events."""
-    observed = sa.select(schema.events.c.recording_id).filter_by(lexicon_id=lexicon.id)
-    size = sa.func.sum(sa.func.length(schema.recordings.c.data))
-    return db.scalar(sa.select(size).where(schema.recordings.c.id.in_(observed))) or 0
+def recordings_in(db: sa.Connection, table: sa.Table, lexicon: Lexicon) -> dict[int, int]:
+    """The size in bytes of each recording that its events or its backgrounds have."""
+    used, recordings = (
+        sa.select(table.c.recording_id).filter_by(lexicon_id=lexicon.id),
+        schema.recordings,
+    )
+    query = sa.select(recordings.c.id, sa.func.length(recordings.c.data))
+    return dict(db.execute(query.where(recordings.c.id.in_(used))).all())
+
+
+def set_backgrounds(db: sa.Connection, lexicon: Lexicon, recordings: Iterable[int]) -> None:
+    db.execute(schema.backgrounds.delete().filter_by(lexicon_id=lexicon.id))
+    for recording in recordings:
+        _insert(db, schema.backgrounds, lexicon_id=lexicon.id, recording_id=recording)
+
+
+def drop_unused(db: sa.Connection, lexicon: Lexicon) -> None:
+    """Delete the recordings and pictures that nothing rests on."""
+    users = {
+        schema.recordings: (
+            schema.events,
+            schema.examples,
+            schema.counterexamples,
+            schema.backgrounds,
+        ),
+        schema.pictures: (schema.event_pictures, schema.prototypes),
+    }
+    for table, some in users.items():
+        unused = (
+            ~sa.exists().where(user.c[f"{table.name[:-1]}_id"] == table.c.id) for user in some
+        )
+        db.execute(table.delete().where(table.c.lexicon_id == lexicon.id, *unused))
 
 
 def shown(db: sa.Connection, lexicon: Lexicon) -> dict[int, tuple[int, ...]]:
@@ -172,12 +201,14 @@ def words(db: sa.Connection, lexicon: Lexicon) -> list[Word]:
 
     examples = parts(schema.examples, "recording_id", "start_seconds", "end_seconds")
     prototypes = parts(schema.prototypes, "picture_id")
+    counterexamples = parts(schema.counterexamples, "recording_id")
     rows = db.execute(sa.select(schema.words).filter_by(lexicon_id=lexicon.id).order_by("id"))
     found = [
         Word(
             **{name: getattr(row, name) for name in _WORD_COLUMNS},
             examples=[Example(*values) for values in examples[row.id]],
             prototypes=[picture for (picture,) in prototypes[row.id]],
+            counterexamples=[recording for (recording,) in counterexamples[row.id]],
         )
         for row in rows
     ]
@@ -190,24 +221,38 @@ def replace_words(
     """Turn the words `old` into `new`, writing only those that differ."""
     before, after = ({word.name: word for word in some} for some in (old, new))
     for word in old:
-        if after.get(word.name) != word:
-            db.execute(schema.words.delete().filter_by(lexicon_id=lexicon.id, name=word.name))
+        row = {"lexicon_id": lexicon.id, "name": word.name}
+        heir = after.get(word.name)
+        if heir is None or _parts(heir) != _parts(word):
+            db.execute(schema.words.delete().filter_by(**row))
+            del before[word.name]
+        elif heir != word:
+            db.execute(schema.words.update().filter_by(**row), _columns(heir))
     for word in new:
-        if before.get(word.name) != word:
+        if word.name not in before:
             _add_word(db, lexicon, word)
     query = schema.lexicons.update().filter_by(id=lexicon.id)
     db.execute(query.values(revision=uuid.uuid4().hex, **changes))
 
 
+def _columns(word: Word) -> dict[str, Any]:
+    return {name: getattr(word, name) for name in _WORD_COLUMNS}
+
+
+def _parts(word: Word) -> dict[sa.Table, list[dict[str, Any]]]:
+    return {
+        schema.examples: [
+            {"recording_id": e.recording, "start_seconds": e.start, "end_seconds": e.end}
+            for e in word.examples
+        ],
+        schema.prototypes: [{"picture_id": picture} for picture in word.prototypes],
+        schema.counterexamples: [{"recording_id": recording} for recording in word.counterexamples],
+    }
+
+
 def _add_word(db: sa.Connection, lexicon: Lexicon, word: Word) -> None:
-    values = {name: getattr(word, name) for name in _WORD_COLUMNS}
-    word_id = _insert(db, schema.words, lexicon_id=lexicon.id, **values)
-    examples = [
-        {"recording_id": e.recording, "start_seconds": e.start, "end_seconds": e.end}
-        for e in word.examples
-    ]
-    prototypes = [{"picture_id": picture} for picture in word.prototypes]
-    for table, rows in ((schema.examples, examples), (schema.prototypes, prototypes)):
+    word_id = _insert(db, schema.words, lexicon_id=lexicon.id, **_columns(word))
+    for table, rows in _parts(word).items():
         if rows:
             db.execute(table.insert().values(word_id=word_id), rows)
 

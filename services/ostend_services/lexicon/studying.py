@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ostend_services.errors import BadInput, Conflict, NotFound
-from ostend_services.lexicon import hearing, schema, seeing, store, upgrade, words
+from ostend_services.lexicon import guarding, hearing, schema, seeing, store, upgrade, words
 from ostend_services.lexicon.learning import learner, teaching
 from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.speech import Span, Speech
@@ -60,6 +60,7 @@ def learn(
         if now.learned_events <= events:  # Else a call that began later has finished first.
             old = store.words(db, now)
             store.replace_words(db, now, old, words.succeed(old, learned), learned_events=events)
+    guarding.settle(database, name, ears)
     return "" if found else learner.advice(lesson)
 
 
@@ -68,8 +69,8 @@ def teach(
     name: str,
     examples: Sequence[tuple[str, store.Source]],
     ears: hearing.Hearing,
-) -> list[int]:
-    """Add each label's examples to those that it has, and list any that hold no speech."""
+) -> tuple[list[int], list[str]]:
+    """Add each label's examples to those that it has. Returns any with no speech, and warnings."""
     fresh: dict[str, dict[bytes, Span]] = defaultdict(dict)
     spoken, silent = [], []
     for n, (label, source) in enumerate(examples):
@@ -105,8 +106,36 @@ def teach(
                 _word(label, word.examples, word.template, word.radius, word.agreement, rows)
                 for label, word in zip(groups, taught, strict=True)
             ]
-            store.replace_words(db, lexicon, old, [w for w in old if w.name not in fresh] + new)
-            return silent
+            known = {word.name: word for word in old}
+            new = [
+                words.heir(known[word.name], word) if word.name in known else word for word in new
+            ]
+            others = [word for word in old if word.name not in fresh]
+            store.replace_words(db, lexicon, old, others + new)
+            odd = [
+                (label, rows[s.speech])
+                for label, w in zip(groups, taught, strict=True)
+                for s in w.unlike
+            ]
+            sources = store.column(db, schema.recordings.c.source, (n for _, n in odd))
+            break
+    warnings = [
+        f"{sources[n] or 'one example'} is unlike the other examples of {w!r}" for w, n in odd
+    ]
+    return silent, warnings + _sound_alikes(new, others, ears) + guarding.settle(
+        database, name, ears
+    )
+
+
+def _sound_alikes(new: list[Word], others: list[Word], ears: hearing.Hearing) -> list[str]:
+    every = new + [word for word in others if not word.rejected]
+    templates = [hearing.template(word.template) for word in every]
+    radii = np.array([word.radius for word in new + every])
+    return [
+        f"{every[a].name!r} sounds like {every[b].name!r}, and may be taken for it"
+        for a, b in teaching.alike(templates[: len(new)], templates, radii, ears)
+        if a < b
+    ]
 
 
 def _present(db: sa.Connection, name: str) -> store.Lexicon | None:

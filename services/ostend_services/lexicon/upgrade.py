@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ostend.v1 import common_pb2
-from ostend_services.lexicon import hearing, schema, store
+from ostend_services.lexicon import guarding, hearing, schema, store
 from ostend_services.lexicon.learning import polishing, teaching
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.speech import Span, Speech
@@ -41,7 +41,13 @@ def encode_pictures(database: Database, lexicon: store.Lexicon, eyes: Seeing) ->
 
 def refit(database: Database, lexicon: store.Lexicon, ears: hearing.Hearing) -> None:
     """Give every word a template and radius from the present model, all in one step."""
-    model_id = encode_recordings(database, lexicon, ears)
+    _refit(database, lexicon, encode_recordings(database, lexicon, ears), ears)
+    guarding.settle(database, lexicon.name, ears)
+
+
+def _refit(
+    database: Database, lexicon: store.Lexicon, model_id: str, ears: hearing.Hearing
+) -> None:
     while True:
         with database.read() as db:
             lexicon = store.find(db, lexicon.name)
@@ -65,11 +71,13 @@ def _refitted(
     spans = [Span(speech[e.recording], e.start, e.end) for e in word.examples]
     if word.taught:
         (taught,) = teaching.teach([spans], ears)
-        return dataclasses.replace(word, template=taught.template.features, radius=taught.radius)
+        return dataclasses.replace(
+            word, template=taught.template.features, radius=taught.radius, ceiling=None
+        )
     prototypes = set(word.prototypes)
     meant = np.array([not prototypes.isdisjoint(pictures) for pictures in shown.values()])
     template, radius, _ = polishing.fit(spans, [speech[n] for n in shown], meant, ears)
-    return dataclasses.replace(word, template=template.features, radius=radius)
+    return dataclasses.replace(word, template=template.features, radius=radius, ceiling=None)
 
 
 def _encode_again(

@@ -1,6 +1,6 @@
 """A lexicon's words, ready to be heard and seen."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from ostend.v1 import common_pb2, shape_pb2
 from ostend_services.errors import Conflict
 from ostend_services.lexicon import hearing, schema, seeing, store
-from ostend_services.lexicon.speech import FRAME_SECONDS, Floats
+from ostend_services.lexicon.speech import FRAME_SECONDS, Floats, Ints
 from ostend_services.lexicon.words import Word
 from ostend_services.runtime.storage import Database
 
-_SHARED = 0.3
+SHARED = 0.3
 """The share of a match that may overlap a better one."""
 _AS_NEAR = 1.05
 """Names for one thing have much the same prototypes, so those this close to the best all count."""
@@ -28,21 +28,36 @@ class Heard:
 
 class Vocabulary:
     def __init__(self, words: Sequence[Word]) -> None:
-        self.words = words
-        self._templates = [hearing.template(word.template) for word in words]
-        self._radii = np.array([word.radius for word in words])
+        self.words = [word for word in words if not word.rejected]
+        self.settled = all(word.ceiling is not None for word in self.words)
+        self.templates = [hearing.template(word.template) for word in self.words]
+        self._radii = np.array([word.narrowed_radius for word in self.words])
+        self.reaches = 2 * self._radii * [1 - word.threshold for word in self.words]
+        """The distances at which the words' scores fall to their thresholds."""
+        self._frames = np.array([template.frames for template in self.templates])
         self._prototypes: tuple[list[str], shape_pb2.ViewSets] | None = None
 
-    def listen(self, ears: hearing.Hearing, audio: common_pb2.Audio, best: bool) -> list[Heard]:
-        if not self.words:
+    def active(self, names: Collection[str]) -> Ints:
+        """The places of these words or, if none is named, of all."""
+        return np.flatnonzero([not names or word.name in names for word in self.words])
+
+    def listen(
+        self, ears: hearing.Hearing, audio: common_pb2.Audio, best: bool, names: Collection[str]
+    ) -> list[Heard]:
+        if not len(active := self.active(names)):
             raise Conflict("NO_WORDS", "the lexicon has no words yet; learn or teach some")
-        which, seconds, distances = ears.spot(
-            self._templates, audio, 2 if best else self._radii.max()
-        )
+        reach = 2 if best else min(2, self.reaches[active].max())
+        which, seconds, distances = ears.spot([self.templates[n] for n in active], audio, reach)
+        return self.choose(active[which], seconds, distances, best)
+
+    def choose(
+        self, which: Ints, seconds: Floats, distances: Floats, best: bool = False
+    ) -> list[Heard]:
+        """From matches, the words that were said, in order."""
         ratios = distances / self._radii[which]
-        near = np.flatnonzero(ratios <= 1)
-        frames = np.array([template.frames for template in self._templates])[which[near]]
-        chosen = near[apart(seconds[near], (1.2 - ratios[near]) * np.sqrt(frames))]
+        near = np.flatnonzero(distances <= self.reaches[which])
+        merits = (1.2 - ratios[near]).clip(0.01) * np.sqrt(self._frames[which[near]])
+        chosen = near[apart(seconds[near], merits)]
         if best and len(ratios) and not len(chosen):
             chosen = np.array([ratios.argmin()])
         return [
@@ -92,11 +107,11 @@ def apart(seconds: Floats, merits: Floats) -> list[int]:
 
     Merit grows with length, so a word wins over a shorter one that it begins with.
     """
-    frames = np.rint(seconds / FRAME_SECONDS).astype(int)
+    frames = np.rint((seconds - seconds.min(initial=1e9)) / FRAME_SECONDS).astype(int)
     claimed, kept = np.zeros(frames.max(initial=0), bool), []
     for n in np.argsort(-merits, kind="stable").tolist():
         stretch = claimed[frames[n, 0] : frames[n, 1]]
-        if stretch.mean() <= _SHARED:
+        if stretch.mean() <= SHARED:
             stretch[:] = True
             kept.append(n)
     return kept

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from ostend_services.errors import NotFound
 from ostend_services.lexicon import names
+
+_CHOSEN_BY_THE_USER = ("name", "labelled", "counterexamples", "threshold", "rejected")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Example:
 class Word:
     name: str
     labelled: bool
+    """Whether the user has named, changed or rejected it."""
     taught: bool
     phones: str
     """Separated by spaces."""
@@ -35,6 +39,24 @@ class Word:
     """The clearest first."""
     prototypes: Sequence[int] = ()
     """Pictures, the most typical first."""
+    counterexamples: Sequence[int] = ()
+    """Recordings in which it must not be heard."""
+    ceiling: float | None = None
+    """The most that they and the background leave of its radius. None until that is measured."""
+    threshold: float = 0.5
+    rejected: bool = False
+    """Such a word is kept out of sight, only so that it is known if it is found again."""
+
+    @property
+    def narrowed_radius(self) -> float:
+        return self.radius if self.ceiling is None else min(self.radius, self.ceiling)
+
+
+def named(words: Sequence[Word], name: str) -> Word:
+    for word in words:
+        if word.name == name:
+            return word
+    raise NotFound("NO_WORD", f"the lexicon has no word {name!r}")
 
 
 def typical(sayings: Sequence[Sequence[str]]) -> Sequence[str]:
@@ -45,8 +67,8 @@ def typical(sayings: Sequence[Sequence[str]]) -> Sequence[str]:
 def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
     """The lexicon's words after learning.
 
-    A word that is found again keeps its name. Of the others, only those that the user has taught
-    or labelled stay.
+    A word that is found again keeps its name, and all that the user chose for it. Of the others,
+    only those that the user has taught or labelled stay.
     """
     heirs: dict[int, Word] = {}
     for word in sorted((w for w in old if not w.taught), key=lambda w: not w.labelled):
@@ -57,12 +79,16 @@ def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
     taken = {word.name for word in (*kept, *heirs.values())}
     words = []
     for n, word in enumerate(learned):
-        name = heirs[n].name if n in heirs else names.spelling(word.phones.split(), taken)
-        words.append(
-            dataclasses.replace(word, name=name, labelled=n in heirs and heirs[n].labelled)
-        )
-        taken.add(name)
+        if n in heirs:
+            words.append(heir(heirs[n], word))
+        else:
+            words.append(dataclasses.replace(word, name=names.spelling(word.phones.split(), taken)))
+        taken.add(words[-1].name)
     return words + kept
+
+
+def heir(old: Word, new: Word) -> Word:
+    return dataclasses.replace(new, **{field: getattr(old, field) for field in _CHOSEN_BY_THE_USER})
 
 
 def _kinship(old: Word, new: Word) -> int:

@@ -1,8 +1,9 @@
-"""A phoneme model: a folder with the net as model.onnx and its decoder as model.json."""
+"""A phoneme model: a folder with the net, its decoder, and a sample of speech as it hears it."""
 
 import functools
 import hashlib
 import json
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from ostend_services.errors import BadInput
+from ostend_services.errors import BadInput, Conflict
 from ostend_services.inference import session_of
 from ostend_services.phoneme.features import FRONT_ENDS
 from ostend_services.phoneme.spectrum import Matrix
@@ -18,6 +19,8 @@ from ostend_services.phoneme.viterbi import PhoneLoop
 
 BUNDLED = Path(__file__).with_name("models")
 FORMAT = 1
+BACKGROUND_STEPS = 40
+"""The background's embeddings are rounded to this many steps a unit."""
 
 State = tuple[Matrix, ...]
 
@@ -33,7 +36,7 @@ class Output:
 
 class Model:
     def __init__(self, folder: Path) -> None:
-        self.name = folder.resolve().name
+        self.name, self._folder = folder.resolve().name, folder
         try:
             self._net = (folder / "model.onnx").read_bytes()
             text = (folder / "model.json").read_bytes()
@@ -52,6 +55,15 @@ class Model:
     def at_rest(self) -> State:
         inputs = self._session.get_inputs()[1:]
         return tuple(np.zeros(given.shape[1:], np.float32) for given in inputs)
+
+    def background(self) -> Matrix:
+        """(20 ms step, dimension): many talkers' speech, with no pauses."""
+        try:
+            with np.load(self._folder / "background.npz") as saved:
+                steps = saved["embeddings"].astype(np.float32)
+        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+            raise Conflict("BAD_MODEL", f"the model {self.name} is damaged: {error}") from error
+        return np.asarray(steps / np.linalg.norm(steps, axis=1, keepdims=True).clip(1))
 
     def run(self, features: Sequence[Matrix], states: Sequence[State]) -> list[Output]:
         """One batch of equally long pieces. No piece has any effect on another's output."""

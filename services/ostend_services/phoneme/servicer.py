@@ -10,7 +10,7 @@ import numpy as np
 from ostend import wire
 from ostend.v1 import common_pb2, phoneme_pb2_grpc
 from ostend.v1 import phoneme_pb2 as pb
-from ostend_services.errors import BadInput, Conflict
+from ostend_services.errors import Conflict
 from ostend_services.media.audio import MAX_SECONDS, RATE
 from ostend_services.phoneme.batcher import Batcher
 from ostend_services.phoneme.features import STRIDE, spectrogram
@@ -20,7 +20,7 @@ from ostend_services.phoneme.recognizer import Heard, Recognizer
 from ostend_services.phoneme.spectrum import HOP
 from ostend_services.phoneme.utterances import Utterance
 from ostend_services.phoneme.viterbi import Phone
-from ostend_services.runtime import calls, sound
+from ostend_services.runtime import calls, messages, sound
 from ostend_services.runtime.settings import Settings
 
 _ALTERNATIVES, _LEAST_ALTERNATIVE = 3, 0.05
@@ -39,51 +39,69 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
     ) -> pb.RecognizeResponse:
         model = self._model(request.model)
         recognizer, reply = Recognizer(model), pb.RecognizeResponse(model_id=model.model_id)
-        detailed = request.include_posteriors or request.include_spectrogram
+        detailed = (
+            request.include_posteriors or request.include_spectrogram or request.include_detail
+        )
         limit = _MAX_SECONDS_IN_DETAIL if detailed else MAX_SECONDS
-        posteriors, embeddings, speech = [], [], []
+        posteriors, embeddings, speech, path = [], [], [], []
         for heard in recognizer.whole(sound.decode(request.audio, limit)):
             calls.check()
             _add_phones(reply.phones, heard.phones)
             reply.utterances.extend(_utterance(u) for u in heard.utterances if u.end is not None)
-            if request.include_posteriors:
+            if detailed:
                 posteriors.append(heard.posteriors)
+                path += [(phone.index, phone.start, phone.end) for phone in heard.phones]
             if request.include_features:
                 embeddings.append(heard.embeddings.astype(np.float16))
-                silence = heard.posteriors[: STRIDE * len(heard.embeddings), SILENCE]
-                speech.append((1 - silence.reshape(-1, STRIDE).mean(axis=1)).clip(0, 1))
+                speech.append(_speech(heard))
         reply.duration.CopyFrom(wire.duration(recognizer.samples / RATE))
         if request.include_posteriors:
             reply.posteriors.CopyFrom(wire.pack(np.concatenate(posteriors)))
         if request.include_spectrogram:
             reply.spectrogram.CopyFrom(wire.pack(spectrogram(sound.decode(request.audio)), "<f2"))
         if request.include_features:
-            features = common_pb2.SpeechFeatures(
-                model_id=model.model_id,
-                embeddings=wire.pack(np.concatenate(embeddings), "<f2"),
-                speech=wire.pack(np.concatenate(speech), "<f2"),
+            reply.features.CopyFrom(
+                wire.features(model.model_id, *map(np.concatenate, (embeddings, speech)))
             )
-            reply.features.CopyFrom(features)
+        if request.include_features and request.include_detail:
+            detail = common_pb2.PhoneDetail(
+                posteriors=wire.pack(np.concatenate(posteriors)),
+                path=wire.pack(np.reshape(path, (-1, 3)), "<i4"),
+                stay=wire.pack(model.loop.stay_in_phone()),
+            )
+            reply.features.detail.CopyFrom(detail)
         return reply
 
     def StreamingRecognize(
         self, requests: Iterator[pb.StreamingRecognizeRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.StreamingRecognizeResponse]:
-        first = next(requests, None)
-        if first is None or not first.HasField("config"):
-            raise BadInput("NO_CONFIG", "a stream must begin with its config")
-        model = self._model(first.config.model)
-        if first.config.whole_file:
-            recognizer = Recognizer(model)
-            for piece in recognizer.whole(sound.decode_upload(_chunks(requests))):
-                yield _news(piece, [], recognizer)
+        config = messages.first(requests, "config")
+        model, chunks = self._model(config.model), sound.chunks(requests)
+        recognizer = Recognizer(model, None if config.whole_file else self._models[model].run)
+
+        def news(heard: Heard, interim: bool = False) -> pb.StreamingRecognizeResponse:
+            reply = pb.StreamingRecognizeResponse(
+                utterances=map(_utterance, heard.utterances),
+                received=wire.duration(recognizer.samples / RATE),
+            )
+            _add_phones(reply.phones, heard.phones)
+            _add_phones(reply.interim, recognizer.guess() if interim else [])
+            if config.include_features:
+                reply.features.CopyFrom(
+                    wire.features(model.model_id, heard.embeddings, _speech(heard))
+                )
+            return reply
+
+        if config.whole_file:
+            yield from map(news, recognizer.whole(sound.decode_upload(chunks)))
             return
-        recognizer = Recognizer(model, self._models[model].run)
-        for samples in sound.decode_pcm(_chunks(requests), first.config.format, math.inf):
+        for samples in sound.decode_pcm(chunks, config.format, math.inf):
             heard = recognizer.push(samples)
-            if heard and (heard.phones or heard.utterances or first.config.interim):
-                yield _news(heard, recognizer.guess() if first.config.interim else [], recognizer)
-        yield _news(recognizer.finish(np.zeros(0, np.float32)), [], recognizer)
+            if heard and (
+                heard.phones or heard.utterances or config.interim or config.include_features
+            ):
+                yield news(heard, config.interim)
+        yield news(recognizer.finish(np.zeros(0, np.float32)))
 
     def Describe(
         self, request: pb.PhonemeServiceDescribeRequest, context: grpc.ServicerContext
@@ -92,6 +110,10 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         for model in self._models:
             look_ahead = wire.duration(model.delay_steps * STRIDE * HOP / RATE)
             reply.models.add(name=model.name, model_id=model.model_id, look_ahead=look_ahead)
+        if request.include_background:
+            model = self._model("")
+            frames = model.background()
+            reply.background.CopyFrom(wire.features(model.model_id, frames, np.ones(len(frames))))
         return reply
 
     def _model(self, wanted: str) -> Model:
@@ -102,23 +124,9 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         raise Conflict("MODEL_MISMATCH", f"there is no phoneme model {wanted!r}, only {names}")
 
 
-def _chunks(requests: Iterator[pb.StreamingRecognizeRequest]) -> Iterator[bytes]:
-    for request in requests:
-        if request.HasField("config"):
-            raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
-        yield request.audio
-
-
-def _news(
-    heard: Heard, interim: list[Phone], recognizer: Recognizer
-) -> pb.StreamingRecognizeResponse:
-    reply = pb.StreamingRecognizeResponse(
-        utterances=map(_utterance, heard.utterances),
-        received=wire.duration(recognizer.samples / RATE),
-    )
-    _add_phones(reply.phones, heard.phones)
-    _add_phones(reply.interim, interim)
-    return reply
+def _speech(heard: Heard) -> np.ndarray:
+    silence = heard.posteriors[: STRIDE * len(heard.embeddings), SILENCE]
+    return np.asarray(1 - silence.reshape(-1, STRIDE).mean(axis=1)).clip(0, 1)
 
 
 def _add_phones(field: Any, phones: Iterable[Phone]) -> None:

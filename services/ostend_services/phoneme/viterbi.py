@@ -30,6 +30,10 @@ class PhoneLoop:
     bigram: Doubles
     """(phone, next phone)."""
 
+    def stay_in_phone(self) -> Doubles:
+        """(phone): the chance of staying that gives one state the mean duration of its three."""
+        return np.asarray(1 - 1 / np.exp(-self.leave).reshape(-1, STATES_PER_PHONE).sum(axis=1))
+
 
 @dataclass(frozen=True)
 class Phone:

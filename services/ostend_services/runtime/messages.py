@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,14 @@ def span(start: float, end: float, length: float) -> tuple[float, float]:
         message = f"{start:g} to {end:g} s is no stretch of this recording of {length:g} s"
         raise BadInput("BAD_SPAN", message)
     return start, min(end, length)
+
+
+def first(requests: Iterator[Any], field: str) -> Any:
+    """The field that a stream must open with."""
+    request = next(requests, None)
+    if request is None or not request.HasField(field):
+        raise BadInput(f"NO_{field.upper()}", f"the stream must start with its {field}")
+    return getattr(request, field)
 
 
 def check_one_model(model_ids: set[str]) -> None:

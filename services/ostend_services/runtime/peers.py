@@ -1,6 +1,8 @@
 """Calls to other services, with the caller's deadline and cancellation passed on."""
 
-from typing import TypeVar
+import contextvars
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 import grpc
 
@@ -33,6 +35,18 @@ class Peer:
         call = calls.current.get()
         try:
             return call.wait_for(method.future(request, timeout=call.timeout()))
+        except grpc.RpcError as error:
+            raise self._translated(error) from error
+
+    def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
+        """A two-way stream. `requests` is read on another thread, as part of this call."""
+        context, source = contextvars.copy_context(), iter(requests)
+        within = iter(lambda: context.run(next, source, None), None)
+        return self._translating(wire.converse(method, within, calls.current.get().timeout()))
+
+    def _translating(self, replies: Iterator[Any]) -> Iterator[Any]:
+        try:
+            yield from replies
         except grpc.RpcError as error:
             raise self._translated(error) from error
 

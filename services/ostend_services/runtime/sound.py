@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ostend.v1 import common_pb2
 from ostend_services.errors import BadInput, OverLimit, Unavailable
@@ -47,3 +48,11 @@ def decode_pcm(
     rate_hz = layout.sample_rate_hz if layout.HasField("sample_rate_hz") else audio.RATE
     channels = layout.channels if layout.HasField("channels") else 1
     return audio.decode_pcm(chunks, _DTYPES[layout.sample_type], rate_hz, channels, max_seconds)
+
+
+def chunks(requests: Iterator[Any]) -> Iterator[bytes]:
+    """The audio of a stream's messages after its config."""
+    for request in requests:
+        if request.HasField("config"):
+            raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
+        yield request.audio

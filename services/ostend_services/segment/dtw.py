@@ -33,31 +33,55 @@ def _next_row(costs: Floats, above: Floats, tags_above: Ints, row: Floats, tags:
         row[j + 3], tags[j + 3] = best, tag
 
 
+def fresh_memory(rows: int) -> tuple[Floats, Ints]:
+    """For each query frame: its last three costs and totals, and where those totals began."""
+    return np.full((rows, 2, MAX_STEP), FAR, np.float32), np.zeros((rows, MAX_STEP), np.int32)
+
+
 @compiled
-def sweep(cosines: Floats, bounds: Ints, ceiling: Floats) -> tuple[Floats, Ints]:
+def sweep(
+    cosines: Floats, bounds: Ints, ceiling: Floats, names: Ints, memory: Floats, origins: Ints
+) -> tuple[Floats, Ints]:
     """For each query and each frame, the distance and start of the best match that ends there.
 
     Query q owns rows bounds[q] to bounds[q + 1] of `cosines`. A frame costs its `ceiling` less its
-    cosine: 1 for a real frame, and FAR for one that no match may cover.
+    cosine: 1 for a real frame, and FAR for one that no match may cover. Starts are given by the
+    frames' `names`. It goes on from `memory` and `origins`, and brings them up to date.
     """
     width = cosines.shape[1]
     distances = np.empty((len(bounds) - 1, width), np.float32)
     starts = np.empty((len(bounds) - 1, width), np.int32)
-    costs = np.full(width + MAX_STEP, FAR, np.float32)
-    above, row = costs.copy(), costs.copy()
-    tags_above, tags = np.zeros(len(costs), np.int32), np.zeros(len(costs), np.int32)
+    costs = np.empty(width + MAX_STEP, np.float32)
+    totals, tags = np.empty((2, len(costs)), np.float32), np.empty((2, len(costs)), np.int32)
     for q in range(len(bounds) - 1):
-        for j in range(width):
-            above[j + MAX_STEP] = ceiling[j] - cosines[bounds[q], j]
-            tags_above[j + MAX_STEP] = j
-        for i in range(bounds[q] + 1, bounds[q + 1]):
+        now = 0
+        for i in range(bounds[q], bounds[q + 1]):
+            now = 1 - now
+            for j in range(MAX_STEP):
+                costs[j], totals[now, j], tags[now, j] = (
+                    memory[i, 0, j],
+                    memory[i, 1, j],
+                    origins[i, j],
+                )
             for j in range(width):
                 costs[j + MAX_STEP] = ceiling[j] - cosines[i, j]
-            _next_row(costs, above, tags_above, row, tags)
-            above, row, tags_above, tags = row, above, tags, tags_above
+            if i == bounds[q]:
+                for j in range(width):
+                    totals[now, j + MAX_STEP], tags[now, j + MAX_STEP] = (
+                        costs[j + MAX_STEP],
+                        names[j],
+                    )
+            else:
+                _next_row(costs, totals[1 - now], tags[1 - now], totals[now], tags[now])
+            for j in range(MAX_STEP):
+                memory[i, 0, j], memory[i, 1, j] = costs[width + j], totals[now, width + j]
+                origins[i, j] = tags[now, width + j]
         scale = np.float32(1 / (bounds[q + 1] - bounds[q]))
         for j in range(width):
-            distances[q, j], starts[q, j] = above[j + MAX_STEP] * scale, tags_above[j + MAX_STEP]
+            distances[q, j], starts[q, j] = (
+                totals[now, j + MAX_STEP] * scale,
+                tags[now, j + MAX_STEP],
+            )
     return distances, starts
 
 

@@ -7,11 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 FRAME_SECONDS = 0.02
-_PAUSE_EDGE, _LONGEST_PAUSE = 2, 50
+PAUSE_EDGE, LONGEST_PAUSE = 2, 50
 """In frames."""
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Detail:
+    posteriors: Floats
+    """(10 ms frame, phone)."""
+    path: Ints
+    """Rows of a phone, its first 10 ms frame and the one after its last."""
+    stay: Floats
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Frames:
     """(frame, dimension)."""
     speech: Floats
     """(frame): the probability of speech."""
+    detail: Detail | None = None
+    source: str = ""
 
     def __len__(self) -> int:
         return len(self.speech)
@@ -30,9 +41,12 @@ class Frames:
         """The frames that are left when each pause of up to a second is cut to its two edges."""
         spoken = np.flatnonzero(self.speech > 0.5)
         gaps, kept = np.diff(spoken) - 1, np.ones(len(self), bool)
-        for n in np.flatnonzero((gaps > 2 * _PAUSE_EDGE) & (gaps <= _LONGEST_PAUSE)):
-            kept[spoken[n] + 1 + _PAUSE_EDGE : spoken[n + 1] - _PAUSE_EDGE] = False
+        for n in np.flatnonzero((gaps > 2 * PAUSE_EDGE) & (gaps <= LONGEST_PAUSE)):
+            kept[spoken[n] + 1 + PAUSE_EDGE : spoken[n + 1] - PAUSE_EDGE] = False
         return np.flatnonzero(kept).astype(np.int32)
+
+    def spoken(self) -> Floats:
+        return self.embeddings[self.unpaused]
 
     def window(self, start: int, end: int) -> "Frames":
         """Frames `start` to `end`, with blank frames for any that lie outside."""

@@ -46,15 +46,14 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     """Rows of query, recording, start frame and end frame, and the distance of each."""
     reel, rows = block.reel, np.concatenate(block.queries)
     bounds = np.cumsum([0, *map(len, block.queries)], dtype=np.int32)
-    reach = dtw.MAX_STEP * max(map(len, block.queries))  # No match is longer than this.
+    memory, names = dtw.fresh_memory(len(rows)), np.arange(len(reel.ceiling), dtype=np.int32)
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
     for begin in range(0, len(reel.ceiling), _COLUMNS):
-        early, end = max(0, begin - reach), begin + _COLUMNS
-        cosines = rows @ reel.embeddings[early:end].T
-        found, began = dtw.sweep(cosines, bounds, reel.ceiling[early:end])
-        distances[:, begin:end] = found[:, begin - early :]
-        starts[:, begin:end] = began[:, begin - early :] + early
+        some = slice(begin, begin + _COLUMNS)
+        cosines = rows @ reel.embeddings[some].T
+        found = dtw.sweep(cosines, bounds, reel.ceiling[some], names[some], *memory)
+        distances[:, some], starts[:, some] = found
     matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
     matches[:, :2] += (block.first_query, reel.first)
     return matches, nearness.clip(0)

@@ -1,33 +1,35 @@
 """The segment service's gRPC face."""
 
-import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 import grpc
 import numpy as np
 
 from ostend import wire
-from ostend.v1 import common_pb2, phoneme_pb2, phoneme_pb2_grpc, segment_pb2_grpc
+from ostend.v1 import common_pb2, phoneme_pb2, segment_pb2_grpc
 from ostend.v1 import segment_pb2 as pb
-from ostend_services.errors import BadInput, Conflict, OverLimit
+from ostend_services.errors import BadInput, OverLimit
 from ostend_services.runtime import calls, messages
-from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
-from ostend_services.segment import averaging, recurrence, search
-from ostend_services.segment.cache import FeatureCache
-from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints, Segment
+from ostend_services.segment import averaging, distances, live, recurrence, search
+from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints
+from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of
 
-MIN_SEGMENT_FRAMES, MAX_SEGMENT_FRAMES = 3, 1500
-MAX_UTTERANCE_FRAMES = 6000
-MAX_MATCHES = 5_000_000
+MAX_UTTERANCE_FRAMES, MAX_LIVE_FRAMES = 6000, 540_000
+MAX_MATCHES, MAX_SEGMENTS = 5_000_000, 200_000
 _PAIRS_A_JOB = 64
+_MEASURES: dict[int, type[distances.Warped | distances.Hmm | distances.Edit]] = {
+    pb.DISTANCE_UNSPECIFIED: distances.Warped,
+    pb.DISTANCE_WARPED: distances.Warped,
+    pb.DISTANCE_HMM: distances.Hmm,
+    pb.DISTANCE_EDIT: distances.Edit,
+}
 
 
 class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._cache = FeatureCache()
+        self._reader = Reader(settings)
 
     def Search(self, request: pb.SearchRequest, context: grpc.ServicerContext) -> pb.SearchResponse:
         max_matches = request.max_matches if request.HasField("max_matches") else 1
@@ -35,23 +37,72 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_matches, 1, np.inf, "max_matches")
         messages.check_range(max_distance, 0, 2, "max_distance")
         messages.check_indices(request.recordings, "recordings", len(request.speech))
-        speech = self._speech(request.speech)
-        queries = [_segment(query, speech).window() for query in request.queries]
+        speech = self._reader.read(request.speech)
+        queries = [segment_of(query, speech).window() for query in request.queries]
         recordings = [speech[n] for n in request.recordings]
-        blocks = search.blocks(
-            *([f.embeddings[f.unpaused] for f in some] for some in (queries, recordings))
-        )
+        blocks = search.blocks(*([f.spoken() for f in some] for some in (queries, recordings)))
         found, count = [(np.zeros((0, 4), np.int32), np.zeros(0, np.float32))], 0
         for part in calls.compute(lambda b: search.search(b, max_matches, max_distance), blocks):
             found.append(part)
             count += len(part[0])
             messages.check_count(count, MAX_MATCHES, "matches")
-        matches, distances = map(np.concatenate, zip(*found, strict=True))
+        matches, nearness = map(np.concatenate, zip(*found, strict=True))
         order = matches[:, 0].argsort(kind="stable")
         return pb.SearchResponse(
             pairs=wire.pack(matches[order, :2], "<i4"),
             seconds=wire.pack(search.with_pauses(matches[order], recordings) * FRAME_SECONDS),
-            distances=wire.pack(distances[order]),
+            distances=wire.pack(nearness[order]),
+        )
+
+    def StreamingSearch(
+        self, requests: Iterator[pb.StreamingSearchRequest], context: grpc.ServicerContext
+    ) -> Iterator[pb.StreamingSearchResponse]:
+        config, spotter = messages.first(requests, "config"), live.Spotter()
+        newest, current = [self._live_queries(config.queries)], None
+
+        def sound() -> Iterator[phoneme_pb2.StreamingRecognizeRequest]:
+            settings = phoneme_pb2.StreamingConfig(format=config.format, include_features=True)
+            yield phoneme_pb2.StreamingRecognizeRequest(config=settings)
+            for request in requests:
+                if request.HasField("config"):
+                    raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
+                if request.HasField("queries"):
+                    newest[0] = self._live_queries(request.queries)
+                else:
+                    yield phoneme_pb2.StreamingRecognizeRequest(audio=request.audio)
+
+        peer, stub = self._reader.phoneme
+        for reply in peer.converse(stub.StreamingRecognize, sound()):
+            frames = frames_of(reply.features)
+            if current is not newest[0]:
+                current = newest[0]
+                check_alike([frames, *current[1]])
+                spotter.look_for(current[0])
+            yield from _live_matches(spotter.push(frames.embeddings, frames.speech))
+        yield from _live_matches(spotter.finish())
+
+    def Compare(
+        self, request: pb.SegmentServiceCompareRequest, context: grpc.ServicerContext
+    ) -> pb.SegmentServiceCompareResponse:
+        if request.distance not in _MEASURES:
+            raise BadInput("BAD_DISTANCE", f"{request.distance} is not a distance")
+        count, listed = len(request.segments), request.HasField("pairs")
+        messages.check_range(count, 1, MAX_SEGMENTS, "the number of segments")
+        messages.check_count(0 if listed else count * count, MAX_MATCHES, "distances")
+        pairs = _pairs(request.pairs, count) if listed else np.argwhere(np.ones((count, count)))
+        messages.check_count(len(pairs), MAX_MATCHES, "distances")
+        kind = _MEASURES[request.distance]
+        speech = self._reader.read(request.speech, detail=kind is not distances.Warped)
+        measure = kind([segment_of(segment, speech) for segment in request.segments])
+        # Each ordered pair is measured once, and all that begin with one segment together.
+        keys, places = np.unique(pairs @ [[count, 1], [1, count]], return_inverse=True)
+        runs: list[Ints] = (
+            np.split(keys, np.flatnonzero(np.diff(keys // count)) + 1) if len(keys) else []
+        )
+        parts = calls.compute(lambda run: measure.from_one(run[0] // count, run % count), runs)
+        found = np.concatenate([np.zeros(0), *parts])[places.reshape(-1, 2)].mean(axis=1)
+        return pb.SegmentServiceCompareResponse(
+            distances=wire.pack(found if listed else found.reshape(count, count))
         )
 
     def FindRecurrences(
@@ -59,11 +110,9 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     ) -> pb.FindRecurrencesResponse:
         max_matches = request.max_matches if request.HasField("max_matches") else 3
         messages.check_range(max_matches, 1, 100, "max_matches")
-        pairs = messages.indices(request.pairs, "pairs", 2, len(request.speech))
-        if pairs.shape[1] != 2:
-            raise BadInput("BAD_TENSOR", "pairs must have two columns")
+        pairs = _pairs(request.pairs, len(request.speech))
         messages.check_count(len(pairs) * max_matches, MAX_MATCHES, "possible matches")
-        speech = self._speech(request.speech)
+        speech = self._reader.read(request.speech)
         if max(map(len, speech), default=0) > MAX_UTTERANCE_FRAMES:
             raise OverLimit("AUDIO_TOO_LONG", "recurrences are found in speech of up to 2 minutes")
 
@@ -80,70 +129,39 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         )
 
     def Align(self, request: pb.AlignRequest, context: grpc.ServicerContext) -> pb.AlignResponse:
-        speech = self._speech(request.speech)
+        speech = self._reader.read(request.speech)
         return pb.AlignResponse(
             alignments=calls.compute(lambda group: _align(group, speech), request.groups)
         )
 
-    def _speech(self, items: Sequence[pb.Speech]) -> list[Frames]:
-        known = [None if item.HasField("audio") else self._features(item) for item in items]
-        plain = [item.audio for item in items if item.HasField("audio")]
-        encoded = iter(list(calls.overlap(self._encode, plain)))
-        speech = [next(encoded) if frames is None else frames for frames in known]
-        messages.check_one_model({frames.model_id for frames in speech})
-        if len({frames.embeddings.shape[1] for frames in speech}) > 1:
-            raise BadInput("BAD_TENSOR", "the embeddings differ in their number of dimensions")
-        return speech
-
-    def _features(self, item: pb.Speech) -> Frames:
-        if item.HasField("features"):
-            frames = _frames(item.features)
-            self._cache.put(messages.digest_of(item.features), frames)
-            return frames
-        if not item.HasField("digest"):
-            raise BadInput("NO_SPEECH", "a speech item has no audio, features or digest")
-        cached = self._cache.get(item.digest)
-        if cached is None:
-            raise Conflict("FEATURES_NOT_CACHED", "these features are not cached; send them again")
-        return cached
-
-    def _encode(self, audio: common_pb2.Audio) -> Frames:
-        peer, stub = self._phoneme
-        request = phoneme_pb2.RecognizeRequest(audio=audio, include_features=True)
-        return _frames(peer.call(stub.Recognize, request).features)
-
-    @functools.cached_property
-    def _phoneme(self) -> tuple[Peer, phoneme_pb2_grpc.PhonemeServiceStub]:
-        """Needed only by callers who send plain audio."""
-        peer = Peer("phoneme", self._settings)
-        return peer, phoneme_pb2_grpc.PhonemeServiceStub(peer.channel)
+    def _live_queries(self, message: pb.LiveQueries) -> tuple[list[live.Query], list[Frames]]:
+        speech, queries, frames = self._reader.read(message.speech), [], 0
+        if len({query.id for query in message.queries}) < len(message.queries):
+            raise BadInput("BAD_NAME", "each query needs an id of its own")
+        for query in message.queries:
+            messages.check_range(query.max_distance, 0, 2, "max_distance")
+            embeddings = segment_of(query.segment, speech).window().spoken()
+            messages.check_count(
+                frames := frames + len(embeddings), MAX_LIVE_FRAMES, "query frames"
+            )
+            queries.append(live.Query(query.id, embeddings, query.max_distance))
+        return queries, speech[:1]
 
 
-def _frames(features: common_pb2.SpeechFeatures) -> Frames:
-    embeddings = messages.floats(features.embeddings, "embeddings", 2)
-    speech = messages.floats(features.speech, "speech", 1)
-    if len(speech) != len(embeddings):
-        raise BadInput("BAD_TENSOR", "embeddings and speech differ in their number of frames")
-    return Frames(features.model_id, embeddings, speech)
+def _live_matches(groups: Iterable[list[live.Match]]) -> Iterator[pb.StreamingSearchResponse]:
+    for group in groups:
+        reply = pb.StreamingSearchResponse()
+        for match in group:
+            start, end = (wire.duration(n * FRAME_SECONDS) for n in (match.start, match.end))
+            reply.matches.add(id=match.id, start=start, end=end, distance=match.distance)
+        yield reply
 
 
-def _segment(message: pb.Segment, speech: list[Frames]) -> Segment:
-    messages.check_indices([message.speech], "a segment's speech", len(speech))
-    frames = speech[message.speech]
-    start, end = (round(wire.seconds(t) / FRAME_SECONDS) for t in (message.start, message.end))
-    if not (message.HasField("start") and message.HasField("end")):
-        spoken = np.flatnonzero(frames.speech > 0.5)
-        if not len(spoken):
-            raise BadInput("NO_SPEECH", "the query holds no speech")
-        start = start if message.HasField("start") else int(spoken[0])
-        end = end if message.HasField("end") else int(spoken[-1]) + 1
-    if start < 0 or end > len(frames):
-        raise BadInput("BAD_SPAN", "a segment lies outside its speech")
-    if end - start < MIN_SEGMENT_FRAMES:
-        raise BadInput("TOO_SHORT", "a segment is shorter than 60 ms")
-    if end - start > MAX_SEGMENT_FRAMES:
-        raise OverLimit("AUDIO_TOO_LONG", "a segment is longer than 30 seconds")
-    return Segment(frames, start, end)
+def _pairs(tensor: common_pb2.Tensor, count: int) -> Ints:
+    pairs = messages.indices(tensor, "pairs", 2, count)
+    if pairs.shape[1] != 2:
+        raise BadInput("BAD_TENSOR", "pairs must have two columns")
+    return pairs
 
 
 def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
@@ -151,18 +169,15 @@ def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
     messages.check_count(len(group.rivals), 1000, "rivals")
     messages.check_range(wire.seconds(group.context), 0, 2, "context")
     found = averaging.align(
-        _segment(group.template, speech),
-        [_segment(member, speech) for member in group.members],
+        segment_of(group.template, speech),
+        [segment_of(member, speech) for member in group.members],
         round(wire.seconds(group.context) / FRAME_SECONDS),
-        [_segment(rival, speech) for rival in group.rivals],
-    )
-    average = common_pb2.SpeechFeatures(
-        model_id=found.average.model_id,
-        embeddings=wire.pack(found.average.embeddings, "<f2"),
-        speech=wire.pack(found.average.speech, "<f2"),
+        [segment_of(rival, speech) for rival in group.rivals],
     )
     return pb.Alignment(
-        average=average,
+        average=wire.features(
+            found.average.model_id, found.average.embeddings, found.average.speech
+        ),
         seconds=wire.pack(found.edges * FRAME_SECONDS),
         agreement=wire.pack(found.agreement),
     )

@@ -9,7 +9,7 @@ import typer
 
 import ostend
 from ostend.cli import output
-from ostend.cli.options import Images, Json, LexiconName, Recordings, Server, connect
+from ostend.cli.options import Images, Json, LexiconName, Server, WordName, connect
 
 if TYPE_CHECKING:
     from ostend.results import Word
@@ -36,63 +36,6 @@ def learn(
     print_words(learned.words, as_json)
     if learned.advice:
         print(f"No words were learned. {learned.advice}", file=sys.stderr)
-
-
-def teach(
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="EXAMPLES.csv | FILE...",
-            help="A table with columns audio and word or, with --word, recordings of that word.",
-        ),
-    ],
-    word: Annotated[
-        str | None,
-        typer.Option("--word", "-w", metavar="NAME", help="The word that the files hold."),
-    ] = None,
-    lexicon: LexiconName = "default",
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
-    """Teach words from a few recordings of each."""
-    if word is None and len(files) > 1:
-        raise typer.BadParameter("give one table, or --word NAME with its recordings")
-    with output.all_or_nothing(files[0], as_json), connect(server) as client:
-        if word is None:
-            examples = ostend.read_examples(files[0])
-        else:
-            examples = [(word, Path(file).absolute()) for file in files]
-        with output.progress() as update:
-            update(f"listening to {len(examples)} examples", 0)
-            taught = client.lexicon(lexicon).teach(examples)
-    print_words(taught.words, as_json)
-    silent = ostend.InputError("NO_SPEECH", "it holds no speech, and was left out")
-    for n in taught.silent_examples:
-        output.failure(str(examples[n][1]), silent, as_json)
-    if taught.silent_examples:
-        raise typer.Exit(1)
-
-
-def listen(
-    files: Recordings,
-    lexicon: LexiconName = "default",
-    best: Annotated[
-        bool,
-        typer.Option("--best", help="Give the nearest word even if none reaches its threshold."),
-    ] = False,
-    server: Server = None,
-    as_json: Json = False,
-) -> None:
-    """Find the lexicon's words in recordings."""
-    with connect(server) as client:
-        output.report(
-            files,
-            client.lexicon(lexicon).listen_each(files, best=best),
-            as_json,
-            lambda heard: {"words": heard},
-            ["word", "start", "end", "score"],
-            lambda heard: [[w.word, w.start, w.end, w.score] for w in heard],
-        )
 
 
 def look(
@@ -130,6 +73,12 @@ def label(
         client.lexicon(lexicon).label(word, label)
 
 
+def forget(word: WordName, lexicon: LexiconName = "default", server: Server = None) -> None:
+    """Delete a taught word with its recordings, or reject a learned one for good."""
+    with connect(server) as client:
+        client.lexicon(lexicon).forget(word)
+
+
 def lexicons(server: Server = None, as_json: Json = False) -> None:
     """List the lexicons."""
     with connect(server) as client:
@@ -161,4 +110,4 @@ def print_words(words: Sequence["Word"], as_json: bool) -> None:
     output.print_results(words, as_json, ["word", "score", "best example", "pictures"], row)
 
 
-COMMANDS = (learn, teach, listen, look, words, label, lexicons, delete)
+COMMANDS = (learn, look, words, label, forget, lexicons, delete)

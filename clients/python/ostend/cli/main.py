@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ostend import OstendError, __version__
-from ostend.cli import fusion, lexicon, output, phones, shapes
+from ostend.cli import fusion, lexicon, output, phones, segments, shapes, spotting
 
 
 def _version(wanted: bool) -> None:
@@ -36,7 +36,14 @@ def main() -> None:
         callback=_root,
     )
     added: list[Any] = [point.load() for point in entry_points(group="ostend.commands")]
-    own: list[Any] = [*lexicon.COMMANDS, phones.phones, shapes.shapes]
+    own: list[Any] = [
+        *lexicon.COMMANDS,
+        *spotting.COMMANDS,
+        phones.phones,
+        segments.search,
+        segments.compare,
+        shapes.shapes,
+    ]
     for command in own + added:
         app.command()(command)
     app.add_typer(fusion.app, name="fusion")

@@ -1,5 +1,9 @@
 """Options that many commands share, and the client that they ask for."""
 
+import signal
+import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +13,7 @@ from ostend.local import LocalServer
 
 if TYPE_CHECKING:
     from ostend.client import Client
+    from ostend.inputs import Pcm
 
 Server = Annotated[
     str | None,
@@ -24,6 +29,8 @@ LexiconName = Annotated[
     typer.Option("--lexicon", "-l", envvar="OSTEND_LEXICON", metavar="NAME", help="Which lexicon."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+WordName = Annotated[str, typer.Argument(help="The word's name.")]
+Mic = Annotated[bool, typer.Option("--mic", help="Listen to the microphone until Ctrl-C.")]
 Recordings = Annotated[list[str], typer.Argument(metavar="FILE...", help="Audio or video files.")]
 Images = Annotated[
     list[str], typer.Argument(metavar="IMAGE...", help="Pictures of one thing each.")
@@ -35,3 +42,19 @@ def connect(server: str | None, home: Path | None = None) -> "Client":
     from ostend.client import Client
 
     return Client(target)
+
+
+def until_interrupted() -> Iterator["Pcm"]:
+    """The microphone. Ctrl-C ends the stream, so that its last sounds are still heard."""
+    from ostend import microphone
+
+    stop = threading.Event()
+
+    def finish(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, finish)
+    if sys.stderr.isatty():
+        print("Listening; Ctrl-C ends.", file=sys.stderr)
+    return microphone.record(stop)

@@ -2,8 +2,6 @@
 
 import bisect
 import dataclasses
-import signal
-import sys
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +12,7 @@ import typer
 
 from ostend import InputError, OstendError
 from ostend.cli import output
-from ostend.cli.options import Json, Server, connect
+from ostend.cli.options import Json, Mic, Server, connect, until_interrupted
 
 if TYPE_CHECKING:
     from ostend.client import Client
@@ -25,9 +23,7 @@ def phones(
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE]...", help="Audio or video files.")
     ] = None,
-    mic: Annotated[
-        bool, typer.Option("--mic", help="Listen to the microphone until Ctrl-C.")
-    ] = False,
+    mic: Mic = False,
     ipa: Annotated[bool, typer.Option("--ipa", help="Write IPA in place of ARPAbet.")] = False,
     textgrid: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write a Praat TextGrid for each file.")
@@ -129,19 +125,8 @@ def _utterance_rows(heard: "Recognition") -> list[list[object]]:
 
 
 def _live(client: "Client", model: str, ipa: bool, as_json: bool) -> None:
-    """A line for each utterance. Ctrl-C ends the stream, and its last phones are still heard."""
-    from ostend import microphone
-
-    stop = threading.Event()
-
-    def finish(*_: object) -> None:
-        stop.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, finish)
-    if sys.stderr.isatty():
-        print("Listening; Ctrl-C ends.", file=sys.stderr)
-    for update in client.stream_phones(microphone.record(stop), model=model):
+    """A line for each utterance."""
+    for update in client.stream_phones(until_interrupted(), model=model):
         phones = _spelled(update.phones, ipa)
         if as_json:
             output.print_json({"phones": phones, "utterances": update.utterances})

@@ -277,6 +277,7 @@ class SpeechFeatures(_message.Message):
     MODEL_ID_FIELD_NUMBER: _builtins.int
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
     SPEECH_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
     model_id: _builtins.str
     """The phoneme model that made the frames. Frames of different models are never compared. Required."""
     @_builtins.property
@@ -287,20 +288,61 @@ class SpeechFeatures(_message.Message):
     def speech(self) -> Global___Tensor:
         """(frame) floats: the probability, from 0 to 1, that the frame is speech. Required."""
 
+    @_builtins.property
+    def detail(self) -> Global___PhoneDetail:
+        """Required only by the distances on phones."""
+
     def __init__(
         self,
         *,
         model_id: _builtins.str = ...,
         embeddings: Global___Tensor | None = ...,
         speech: Global___Tensor | None = ...,
+        detail: Global___PhoneDetail | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "speech", b"speech"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "embeddings", b"embeddings", "speech", b"speech"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "model_id", b"model_id", "speech", b"speech"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "embeddings", b"embeddings", "model_id", b"model_id", "speech", b"speech"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SpeechFeatures: _TypeAlias = SpeechFeatures  # noqa: Y015
+
+@_typing.final
+class PhoneDetail(_message.Message):
+    """Speech as the paper represents it. A phone is an index into the phoneme service's symbols."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSTERIORS_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    STAY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def posteriors(self) -> Global___Tensor:
+        """(frame, phone) floats: probabilities every 10 ms. Required."""
+
+    @_builtins.property
+    def path(self) -> Global___Tensor:
+        """(phone heard, 3) integers: the phone, its first 10 ms frame, and the one after its last. Required."""
+
+    @_builtins.property
+    def stay(self) -> Global___Tensor:
+        """(phone) floats: the probability that it goes on for another frame, as trained. Required."""
+
+    def __init__(
+        self,
+        *,
+        posteriors: Global___Tensor | None = ...,
+        path: Global___Tensor | None = ...,
+        stay: Global___Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "posteriors", b"posteriors", "stay", b"stay"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "posteriors", b"posteriors", "stay", b"stay"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PhoneDetail: _TypeAlias = PhoneDetail  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):

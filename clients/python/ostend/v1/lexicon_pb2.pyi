@@ -291,6 +291,7 @@ class Word(_message.Message):
     IMAGES_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
     TAUGHT_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
     word: _builtins.str
     """Its name, unique in the lexicon: its label or, if it has none, a spelling of its sound. Always set."""
     score: _builtins.float
@@ -303,6 +304,8 @@ class Word(_message.Message):
     """A count of the spoken examples that it rests on. Always set."""
     taught: _builtins.bool
     """True if it came from Teach, false if from Learn."""
+    threshold: _builtins.float
+    """The score, from 0 to 1, at which it is heard. Always set."""
     @_builtins.property
     def phones(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ARPAbet phones most typical of its examples. Empty if none were made out."""
@@ -331,10 +334,11 @@ class Word(_message.Message):
         images: _abc.Iterable[_builtins.str] | None = ...,
         examples: _builtins.int = ...,
         taught: _builtins.bool = ...,
+        threshold: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "end", b"end", "examples", b"examples", "images", b"images", "phones", b"phones", "score", b"score", "start", b"start", "taught", b"taught", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "end", b"end", "examples", b"examples", "images", b"images", "phones", b"phones", "score", b"score", "start", b"start", "taught", b"taught", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -408,6 +412,7 @@ class TeachResponse(_message.Message):
 
     WORDS_FIELD_NUMBER: _builtins.int
     SILENT_EXAMPLES_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
         """In the order of their first examples. Always set."""
@@ -416,19 +421,118 @@ class TeachResponse(_message.Message):
     def silent_examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Indices of the examples that were left out, as they hold no speech. Default: none."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people: a word that sounds like another, or an example unlike the rest. Default: none."""
+
     def __init__(
         self,
         *,
         words: _abc.Iterable[Global___Word] | None = ...,
         silent_examples: _abc.Iterable[_builtins.int] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_examples", b"silent_examples", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_examples", b"silent_examples", "warnings", b"warnings", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TeachResponse: _TypeAlias = TeachResponse  # noqa: Y015
+
+@_typing.final
+class CalibrateRequest(_message.Message):
+    """Sound in which nothing should be heard. It is kept, and binds words that come later too."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    WORD_FIELD_NUMBER: _builtins.int
+    RECORDINGS_FIELD_NUMBER: _builtins.int
+    CLEAR_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    word: _builtins.str
+    """The word that these recordings are not. Default: they are background, and hold no word at all."""
+    clear: _builtins.bool
+    """Whether to delete those that the word, or the background, had before. Default: false."""
+    @_builtins.property
+    def recordings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Recording]:
+        """A word's may last 30 s each, and number 1000. The background may come to 2 hours. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        word: _builtins.str = ...,
+        recordings: _abc.Iterable[Global___Recording] | None = ...,
+        clear: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear", b"clear", "lexicon", b"lexicon", "recordings", b"recordings", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CalibrateRequest: _TypeAlias = CalibrateRequest  # noqa: Y015
+
+@_typing.final
+class Recording(_message.Message):
+    """Sound, and where it came from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUDIO_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Such as a path, for replies and errors to quote; up to 4096 characters. Default: empty."""
+    @_builtins.property
+    def audio(self) -> _common_pb2.Audio:
+        """Required."""
+
+    def __init__(
+        self,
+        *,
+        audio: _common_pb2.Audio | None = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recording: _TypeAlias = Recording  # noqa: Y015
+
+@_typing.final
+class CalibrateResponse(_message.Message):
+    """What calibration did."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NARROWED_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def narrowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words that now need a closer match than before. Default: none."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For people: any sound too like a word's own examples to be shut out. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        narrowed: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["narrowed", b"narrowed", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CalibrateResponse: _TypeAlias = CalibrateResponse  # noqa: Y015
 
 @_typing.final
 class ListenRequest(_message.Message):
@@ -439,6 +543,7 @@ class ListenRequest(_message.Message):
     LEXICON_FIELD_NUMBER: _builtins.int
     AUDIO_FIELD_NUMBER: _builtins.int
     BEST_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     best: _builtins.bool
@@ -447,20 +552,113 @@ class ListenRequest(_message.Message):
     def audio(self) -> _common_pb2.Audio:
         """Required."""
 
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The only words to listen for. Default: all."""
+
     def __init__(
         self,
         *,
         lexicon: _builtins.str = ...,
         audio: _common_pb2.Audio | None = ...,
         best: _builtins.bool = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "best", b"best", "lexicon", b"lexicon"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "best", b"best", "lexicon", b"lexicon", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListenRequest: _TypeAlias = ListenRequest  # noqa: Y015
+
+@_typing.final
+class StreamingListenRequest(_message.Message):
+    """One message of a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONFIG_FIELD_NUMBER: _builtins.int
+    AUDIO_FIELD_NUMBER: _builtins.int
+    audio: _builtins.bytes
+    """The next samples, in a piece of any length."""
+    @_builtins.property
+    def config(self) -> Global___StreamingListenConfig:
+        """The first message, and only that."""
+
+    def __init__(
+        self,
+        *,
+        config: Global___StreamingListenConfig | None = ...,
+        audio: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "config", b"config", "part", b"part"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "config", b"config", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["config", "audio"]  # noqa: Y015
+    _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
+
+Global___StreamingListenRequest: _TypeAlias = StreamingListenRequest  # noqa: Y015
+
+@_typing.final
+class StreamingListenConfig(_message.Message):
+    """How a stream is to be listened to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    @_builtins.property
+    def format(self) -> _common_pb2.PcmFormat:
+        """How the samples are laid out. Default: 16-bit, 16 kHz, one channel."""
+
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The only words to listen for. Default: all, even if there are none yet."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        format: _common_pb2.PcmFormat | None = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["format", b"format"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "lexicon", b"lexicon", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamingListenConfig: _TypeAlias = StreamingListenConfig  # noqa: Y015
+
+@_typing.final
+class StreamingListenResponse(_message.Message):
+    """A word that has just been heard."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def word(self) -> Global___HeardWord:
+        """Its times are from the start of the stream. Always set."""
+
+    def __init__(
+        self,
+        *,
+        word: Global___HeardWord | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["word", b"word"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamingListenResponse: _TypeAlias = StreamingListenResponse  # noqa: Y015
 
 @_typing.final
 class ListenResponse(_message.Message):
@@ -499,7 +697,7 @@ class HeardWord(_message.Message):
     word: _builtins.str
     """The word's name. Always set."""
     score: _builtins.float
-    """From 0 to 1, where 0.5 is the word's threshold. Always set."""
+    """From 0 to 1. A word is heard at 0.5, unless it has been given another threshold. Always set."""
     @_builtins.property
     def start(self) -> _duration_pb2.Duration:
         """From the start of the recording. Always set."""
@@ -679,37 +877,48 @@ class ListWordsResponse(_message.Message):
 Global___ListWordsResponse: _TypeAlias = ListWordsResponse  # noqa: Y015
 
 @_typing.final
-class LabelWordRequest(_message.Message):
-    """A new name for a word."""
+class UpdateWordRequest(_message.Message):
+    """Changes to a word."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     LEXICON_FIELD_NUMBER: _builtins.int
     WORD_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    THRESHOLD_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     word: _builtins.str
     """The word's present name. Required."""
     label: _builtins.str
-    """Its new name, which no other word of the lexicon may have. Required."""
+    """Its new name, which no other word of the lexicon may have. Default: no change."""
+    threshold: _builtins.float
+    """The score, from 0.05 to 1, at which it is heard. Default: no change."""
     def __init__(
         self,
         *,
         lexicon: _builtins.str = ...,
         word: _builtins.str = ...,
-        label: _builtins.str = ...,
+        label: _builtins.str | None = ...,
+        threshold: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_threshold", b"_threshold", "label", b"label", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["label", b"label", "lexicon", b"lexicon", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_threshold", b"_threshold", "label", b"label", "lexicon", b"lexicon", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
+    _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
+    _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
+    _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__threshold) -> _WhichOneofReturnType__threshold | None: ...
 
-Global___LabelWordRequest: _TypeAlias = LabelWordRequest  # noqa: Y015
+Global___UpdateWordRequest: _TypeAlias = UpdateWordRequest  # noqa: Y015
 
 @_typing.final
-class LabelWordResponse(_message.Message):
+class UpdateWordResponse(_message.Message):
     """Holds nothing."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -723,7 +932,50 @@ class LabelWordResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___LabelWordResponse: _TypeAlias = LabelWordResponse  # noqa: Y015
+Global___UpdateWordResponse: _TypeAlias = UpdateWordResponse  # noqa: Y015
+
+@_typing.final
+class DeleteWordRequest(_message.Message):
+    """Which word to delete."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    WORD_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    word: _builtins.str
+    """Required."""
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        word: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lexicon", b"lexicon", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteWordRequest: _TypeAlias = DeleteWordRequest  # noqa: Y015
+
+@_typing.final
+class DeleteWordResponse(_message.Message):
+    """Holds nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteWordResponse: _TypeAlias = DeleteWordResponse  # noqa: Y015
 
 @_typing.final
 class ListLexiconsRequest(_message.Message):

@@ -57,6 +57,16 @@ class LexiconServiceStub:
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.ListenRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ListenResponse.FromString,
                 _registered_method=True)
+        self.StreamingListen = channel.stream_stream(
+                '/ostend.v1.LexiconService/StreamingListen',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.StreamingListenRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.StreamingListenResponse.FromString,
+                _registered_method=True)
+        self.Calibrate = channel.unary_unary(
+                '/ostend.v1.LexiconService/Calibrate',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.CalibrateRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.CalibrateResponse.FromString,
+                _registered_method=True)
         self.Look = channel.unary_unary(
                 '/ostend.v1.LexiconService/Look',
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.LookRequest.SerializeToString,
@@ -67,10 +77,15 @@ class LexiconServiceStub:
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsResponse.FromString,
                 _registered_method=True)
-        self.LabelWord = channel.unary_unary(
-                '/ostend.v1.LexiconService/LabelWord',
-                request_serializer=ostend_dot_v1_dot_lexicon__pb2.LabelWordRequest.SerializeToString,
-                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.LabelWordResponse.FromString,
+        self.UpdateWord = channel.unary_unary(
+                '/ostend.v1.LexiconService/UpdateWord',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.UpdateWordRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.UpdateWordResponse.FromString,
+                _registered_method=True)
+        self.DeleteWord = channel.unary_unary(
+                '/ostend.v1.LexiconService/DeleteWord',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.FromString,
                 _registered_method=True)
         self.ListLexicons = channel.unary_unary(
                 '/ostend.v1.LexiconService/ListLexicons',
@@ -121,6 +136,21 @@ class LexiconServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StreamingListen(self, request_iterator, context):
+        """Finds the words in sound as it arrives. Send a config, then audio. Changes to the lexicon take
+        effect within a second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Calibrate(self, request, context):
+        """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Look(self, request, context):
         """Names the thing in each image. The images are not stored.
         """
@@ -135,8 +165,15 @@ class LexiconServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def LabelWord(self, request, context):
-        """Gives a word another name.
+    def UpdateWord(self, request, context):
+        """Gives a word another name or threshold. It is then kept when the lexicon learns again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteWord(self, request, context):
+        """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -179,6 +216,16 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ListenRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.ListenResponse.SerializeToString,
             ),
+            'StreamingListen': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamingListen,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.StreamingListenRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.StreamingListenResponse.SerializeToString,
+            ),
+            'Calibrate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Calibrate,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.CalibrateRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.CalibrateResponse.SerializeToString,
+            ),
             'Look': grpc.unary_unary_rpc_method_handler(
                     servicer.Look,
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.LookRequest.FromString,
@@ -189,10 +236,15 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsResponse.SerializeToString,
             ),
-            'LabelWord': grpc.unary_unary_rpc_method_handler(
-                    servicer.LabelWord,
-                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.LabelWordRequest.FromString,
-                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.LabelWordResponse.SerializeToString,
+            'UpdateWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateWord,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.UpdateWordRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.UpdateWordResponse.SerializeToString,
+            ),
+            'DeleteWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteWord,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.SerializeToString,
             ),
             'ListLexicons': grpc.unary_unary_rpc_method_handler(
                     servicer.ListLexicons,
@@ -327,6 +379,60 @@ class LexiconService:
             _registered_method=True)
 
     @staticmethod
+    def StreamingListen(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/ostend.v1.LexiconService/StreamingListen',
+            ostend_dot_v1_dot_lexicon__pb2.StreamingListenRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.StreamingListenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Calibrate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/Calibrate',
+            ostend_dot_v1_dot_lexicon__pb2.CalibrateRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.CalibrateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Look(request,
             target,
             options=(),
@@ -381,7 +487,7 @@ class LexiconService:
             _registered_method=True)
 
     @staticmethod
-    def LabelWord(request,
+    def UpdateWord(request,
             target,
             options=(),
             channel_credentials=None,
@@ -394,9 +500,36 @@ class LexiconService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/ostend.v1.LexiconService/LabelWord',
-            ostend_dot_v1_dot_lexicon__pb2.LabelWordRequest.SerializeToString,
-            ostend_dot_v1_dot_lexicon__pb2.LabelWordResponse.FromString,
+            '/ostend.v1.LexiconService/UpdateWord',
+            ostend_dot_v1_dot_lexicon__pb2.UpdateWordRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.UpdateWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteWord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/DeleteWord',
+            ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,12 +50,20 @@ class LexiconServiceStub:
     """
     Listen: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]
     """Finds the lexicon's words in a recording, which is not stored."""
+    StreamingListen: _grpc.StreamStreamMultiCallable[_lexicon_pb2.StreamingListenRequest, _lexicon_pb2.StreamingListenResponse]
+    """Finds the words in sound as it arrives. Send a config, then audio. Changes to the lexicon take
+    effect within a second.
+    """
+    Calibrate: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.CalibrateRequest, _lexicon_pb2.CalibrateResponse]
+    """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit."""
     Look: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]
     """Names the thing in each image. The images are not stored."""
     ListWords: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]
     """Lists a lexicon's words."""
-    LabelWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.LabelWordRequest, _lexicon_pb2.LabelWordResponse]
-    """Gives a word another name."""
+    UpdateWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]
+    """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+    DeleteWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteWordRequest, _lexicon_pb2.DeleteWordResponse]
+    """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
     ListLexicons: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]
     """Lists the lexicons."""
     DeleteLexicon: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteLexiconRequest, _lexicon_pb2.DeleteLexiconResponse]
@@ -83,12 +91,20 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     """
     Listen: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]  # type: ignore[assignment]
     """Finds the lexicon's words in a recording, which is not stored."""
+    StreamingListen: _aio.StreamStreamMultiCallable[_lexicon_pb2.StreamingListenRequest, _lexicon_pb2.StreamingListenResponse]  # type: ignore[assignment]
+    """Finds the words in sound as it arrives. Send a config, then audio. Changes to the lexicon take
+    effect within a second.
+    """
+    Calibrate: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.CalibrateRequest, _lexicon_pb2.CalibrateResponse]  # type: ignore[assignment]
+    """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit."""
     Look: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]  # type: ignore[assignment]
     """Names the thing in each image. The images are not stored."""
     ListWords: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]  # type: ignore[assignment]
     """Lists a lexicon's words."""
-    LabelWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.LabelWordRequest, _lexicon_pb2.LabelWordResponse]  # type: ignore[assignment]
-    """Gives a word another name."""
+    UpdateWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]  # type: ignore[assignment]
+    """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+    DeleteWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteWordRequest, _lexicon_pb2.DeleteWordResponse]  # type: ignore[assignment]
+    """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
     ListLexicons: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]  # type: ignore[assignment]
     """Lists the lexicons."""
     DeleteLexicon: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteLexiconRequest, _lexicon_pb2.DeleteLexiconResponse]  # type: ignore[assignment]
@@ -139,6 +155,24 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         """Finds the lexicon's words in a recording, which is not stored."""
 
     @_abc_1.abstractmethod
+    def StreamingListen(
+        self,
+        request_iterator: _MaybeAsyncIterator[_lexicon_pb2.StreamingListenRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_lexicon_pb2.StreamingListenResponse], _abc.AsyncIterator[_lexicon_pb2.StreamingListenResponse]]:
+        """Finds the words in sound as it arrives. Send a config, then audio. Changes to the lexicon take
+        effect within a second.
+        """
+
+    @_abc_1.abstractmethod
+    def Calibrate(
+        self,
+        request: _lexicon_pb2.CalibrateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.CalibrateResponse, _abc.Awaitable[_lexicon_pb2.CalibrateResponse]]:
+        """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit."""
+
+    @_abc_1.abstractmethod
     def Look(
         self,
         request: _lexicon_pb2.LookRequest,
@@ -155,12 +189,20 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists a lexicon's words."""
 
     @_abc_1.abstractmethod
-    def LabelWord(
+    def UpdateWord(
         self,
-        request: _lexicon_pb2.LabelWordRequest,
+        request: _lexicon_pb2.UpdateWordRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_lexicon_pb2.LabelWordResponse, _abc.Awaitable[_lexicon_pb2.LabelWordResponse]]:
-        """Gives a word another name."""
+    ) -> _typing.Union[_lexicon_pb2.UpdateWordResponse, _abc.Awaitable[_lexicon_pb2.UpdateWordResponse]]:
+        """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+
+    @_abc_1.abstractmethod
+    def DeleteWord(
+        self,
+        request: _lexicon_pb2.DeleteWordRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.DeleteWordResponse, _abc.Awaitable[_lexicon_pb2.DeleteWordResponse]]:
+        """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
 
     @_abc_1.abstractmethod
     def ListLexicons(

@@ -31,6 +31,7 @@ class RecognizeRequest(_message.Message):
     INCLUDE_POSTERIORS_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     INCLUDE_SPECTROGRAM_FIELD_NUMBER: _builtins.int
+    INCLUDE_DETAIL_FIELD_NUMBER: _builtins.int
     include_features: _builtins.bool
     """Whether to return frame embeddings. Default: false."""
     include_posteriors: _builtins.bool
@@ -43,6 +44,8 @@ class RecognizeRequest(_message.Message):
     """Whether to return a mel spectrogram. With this or posteriors, the recording may last up to an
     hour. Default: false.
     """
+    include_detail: _builtins.bool
+    """Whether the features are to hold their detail, with the same limit of an hour. Default: false."""
     @_builtins.property
     def audio(self) -> _common_pb2.Audio:
         """Required."""
@@ -55,10 +58,11 @@ class RecognizeRequest(_message.Message):
         include_posteriors: _builtins.bool = ...,
         model: _builtins.str = ...,
         include_spectrogram: _builtins.bool = ...,
+        include_detail: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "include_features", b"include_features", "include_posteriors", b"include_posteriors", "include_spectrogram", b"include_spectrogram", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "include_detail", b"include_detail", "include_features", b"include_features", "include_posteriors", b"include_posteriors", "include_spectrogram", b"include_spectrogram", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -194,6 +198,7 @@ class StreamingConfig(_message.Message):
     INTERIM_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     WHOLE_FILE_FIELD_NUMBER: _builtins.int
+    INCLUDE_FEATURES_FIELD_NUMBER: _builtins.int
     interim: _builtins.bool
     """Whether to send the present guess at phones that are not yet final. Default: false."""
     model: _builtins.str
@@ -202,6 +207,8 @@ class StreamingConfig(_message.Message):
     """Whether the audio is the bytes of one file, of up to 4 GiB and 4 hours, in place of samples.
     It is recognised once the stream has ended. Default: false.
     """
+    include_features: _builtins.bool
+    """Whether to send frame embeddings as they are made. Default: false."""
     @_builtins.property
     def format(self) -> _common_pb2.PcmFormat:
         """How the samples are laid out. Default: 16-bit, 16 kHz, one channel."""
@@ -213,10 +220,11 @@ class StreamingConfig(_message.Message):
         interim: _builtins.bool = ...,
         model: _builtins.str = ...,
         whole_file: _builtins.bool = ...,
+        include_features: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["format", b"format"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "interim", b"interim", "model", b"model", "whole_file", b"whole_file"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "include_features", b"include_features", "interim", b"interim", "model", b"model", "whole_file", b"whole_file"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -232,6 +240,7 @@ class StreamingRecognizeResponse(_message.Message):
     INTERIM_FIELD_NUMBER: _builtins.int
     UTTERANCES_FIELD_NUMBER: _builtins.int
     RECEIVED_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def phones(self) -> _containers.RepeatedCompositeFieldContainer[Global___Phone]:
         """Phones that will not change, following on from those sent before. Empty if there are no new ones."""
@@ -248,6 +257,10 @@ class StreamingRecognizeResponse(_message.Message):
     def received(self) -> _duration_pb2.Duration:
         """How much sound has been received. Always set."""
 
+    @_builtins.property
+    def features(self) -> _common_pb2.SpeechFeatures:
+        """The frames that follow on from those sent before. Set only if asked for."""
+
     def __init__(
         self,
         *,
@@ -255,10 +268,11 @@ class StreamingRecognizeResponse(_message.Message):
         interim: _abc.Iterable[Global___Phone] | None = ...,
         utterances: _abc.Iterable[Global___Utterance] | None = ...,
         received: _duration_pb2.Duration | None = ...,
+        features: _common_pb2.SpeechFeatures | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["received", b"received"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "received", b"received"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["interim", b"interim", "phones", b"phones", "received", b"received", "utterances", b"utterances"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "interim", b"interim", "phones", b"phones", "received", b"received", "utterances", b"utterances"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -336,16 +350,21 @@ Global___Alternative: _TypeAlias = Alternative  # noqa: Y015
 
 @_typing.final
 class PhonemeServiceDescribeRequest(_message.Message):
-    """Takes no arguments."""
+    """What to describe."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    INCLUDE_BACKGROUND_FIELD_NUMBER: _builtins.int
+    include_background: _builtins.bool
+    """Whether to return the default model's background. Default: false."""
     def __init__(
         self,
+        *,
+        include_background: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_background", b"include_background"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -359,6 +378,7 @@ class PhonemeServiceDescribeResponse(_message.Message):
 
     MODELS_FIELD_NUMBER: _builtins.int
     PHONES_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___PhonemeModel]:
         """The default first. Always set."""
@@ -367,15 +387,22 @@ class PhonemeServiceDescribeResponse(_message.Message):
     def phones(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The 40 symbols, SIL first. Always set."""
 
+    @_builtins.property
+    def background(self) -> _common_pb2.SpeechFeatures:
+        """Up to 10 minutes of many talkers' speech as the default model hears it, by which to judge how
+        near chance comes to a query. Set only if asked for.
+        """
+
     def __init__(
         self,
         *,
         models: _abc.Iterable[Global___PhonemeModel] | None = ...,
         phones: _abc.Iterable[_builtins.str] | None = ...,
+        background: _common_pb2.SpeechFeatures | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["background", b"background"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "phones", b"phones"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "models", b"models", "phones", b"phones"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from ostend.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -20,6 +21,38 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Distance:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DistanceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Distance.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DISTANCE_UNSPECIFIED: _Distance.ValueType  # 0
+    """The same as DISTANCE_WARPED."""
+    DISTANCE_WARPED: _Distance.ValueType  # 1
+    """The mean of the distances that Search gives for each within the other."""
+    DISTANCE_HMM: _Distance.ValueType  # 2
+    """The paper's: the log-likelihood ratio under HMMs of each one's phones, in nats. It can dip
+    below 0, and is infinite if one has fewer 10 ms frames than the other has phones.
+    """
+    DISTANCE_EDIT: _Distance.ValueType  # 3
+    """The edits that turn one's phones into the other's, over the longer's count; from 0 to 1."""
+
+class Distance(_Distance, metaclass=_DistanceEnumTypeWrapper):
+    """A way to measure how far apart two segments are. Each is symmetric, and 0 for the same segment."""
+
+DISTANCE_UNSPECIFIED: Distance.ValueType  # 0
+"""The same as DISTANCE_WARPED."""
+DISTANCE_WARPED: Distance.ValueType  # 1
+"""The mean of the distances that Search gives for each within the other."""
+DISTANCE_HMM: Distance.ValueType  # 2
+"""The paper's: the log-likelihood ratio under HMMs of each one's phones, in nats. It can dip
+below 0, and is infinite if one has fewer 10 ms frames than the other has phones.
+"""
+DISTANCE_EDIT: Distance.ValueType  # 3
+"""The edits that turn one's phones into the other's, over the longer's count; from 0 to 1."""
+Global___Distance: _TypeAlias = Distance  # noqa: Y015
+
 @_typing.final
 class Speech(_message.Message):
     """A recording or a template, in any of three forms."""
@@ -29,10 +62,14 @@ class Speech(_message.Message):
     AUDIO_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     digest: _builtins.bytes
     """The SHA-256 of features sent earlier: of their model_id in UTF-8, embeddings.data and
-    speech.data, joined. If they are no longer cached, the call fails with FEATURES_NOT_CACHED.
+    speech.data, joined. Their detail is not cached. If they are no longer cached, the call fails
+    with FEATURES_NOT_CACHED.
     """
+    source: _builtins.str
+    """Where it came from, such as a path, for errors to quote; up to 4096 characters. Default: none."""
     @_builtins.property
     def audio(self) -> _common_pb2.Audio:
         """Plain audio, which is sent on to the phoneme service."""
@@ -47,14 +84,15 @@ class Speech(_message.Message):
         audio: _common_pb2.Audio | None = ...,
         features: _common_pb2.SpeechFeatures | None = ...,
         digest: _builtins.bytes = ...,
+        source: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "digest", b"digest", "features", b"features", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "digest", b"digest", "features", b"features", "form", b"form"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "digest", b"digest", "features", b"features", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "digest", b"digest", "features", b"features", "form", b"form", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["audio", "features", "digest"]  # noqa: Y015
-    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+    _WhichOneofReturnType_form: _TypeAlias = _typing.Literal["audio", "features", "digest"]  # noqa: Y015
+    _WhichOneofArgType_form: _TypeAlias = _typing.Literal["form", b"form"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_form) -> _WhichOneofReturnType_form | None: ...
 
 Global___Speech: _TypeAlias = Speech  # noqa: Y015
 
@@ -178,6 +216,262 @@ class SearchResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchResponse: _TypeAlias = SearchResponse  # noqa: Y015
+
+@_typing.final
+class StreamingSearchRequest(_message.Message):
+    """One message of a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONFIG_FIELD_NUMBER: _builtins.int
+    AUDIO_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    audio: _builtins.bytes
+    """The next samples, in a piece of any length."""
+    @_builtins.property
+    def config(self) -> Global___StreamingSearchConfig:
+        """The first message, and only that."""
+
+    @_builtins.property
+    def queries(self) -> Global___LiveQueries:
+        """Takes the place of the queries so far. One with the same id goes on undisturbed."""
+
+    def __init__(
+        self,
+        *,
+        config: Global___StreamingSearchConfig | None = ...,
+        audio: _builtins.bytes = ...,
+        queries: Global___LiveQueries | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "config", b"config", "part", b"part", "queries", b"queries"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "config", b"config", "part", b"part", "queries", b"queries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["config", "audio", "queries"]  # noqa: Y015
+    _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
+
+Global___StreamingSearchRequest: _TypeAlias = StreamingSearchRequest  # noqa: Y015
+
+@_typing.final
+class StreamingSearchConfig(_message.Message):
+    """How a stream is to be searched."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMAT_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def format(self) -> _common_pb2.PcmFormat:
+        """How the samples are laid out. Default: 16-bit, 16 kHz, one channel."""
+
+    @_builtins.property
+    def queries(self) -> Global___LiveQueries:
+        """Default: none yet."""
+
+    def __init__(
+        self,
+        *,
+        format: _common_pb2.PcmFormat | None = ...,
+        queries: Global___LiveQueries | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "queries", b"queries"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "queries", b"queries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamingSearchConfig: _TypeAlias = StreamingSearchConfig  # noqa: Y015
+
+@_typing.final
+class LiveQueries(_message.Message):
+    """What to look for in a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEECH_FIELD_NUMBER: _builtins.int
+    QUERIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def speech(self) -> _containers.RepeatedCompositeFieldContainer[Global___Speech]:
+        """All the speech that the queries refer to. Default: none."""
+
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveQuery]:
+        """With up to 3 hours of speech in all. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        speech: _abc.Iterable[Global___Speech] | None = ...,
+        queries: _abc.Iterable[Global___LiveQuery] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queries", b"queries", "speech", b"speech"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveQueries: _TypeAlias = LiveQueries  # noqa: Y015
+
+@_typing.final
+class LiveQuery(_message.Message):
+    """One thing to look for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    MAX_DISTANCE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Any text, and different for each query, by which its matches name it. Required."""
+    max_distance: _builtins.float
+    """Matches farther than this are left out; from 0 to 2. Required."""
+    @_builtins.property
+    def segment(self) -> Global___Segment:
+        """From 60 ms to 30 s long. Required."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        segment: Global___Segment | None = ...,
+        max_distance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["segment", b"segment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "max_distance", b"max_distance", "segment", b"segment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveQuery: _TypeAlias = LiveQuery  # noqa: Y015
+
+@_typing.final
+class StreamingSearchResponse(_message.Message):
+    """Matches that have settled. Those of different queries that overlap come in one message. A match
+    waits 120 ms for a better one, and up to 2 s while a longer query is matching the same sound.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveMatch]:
+        """At least one."""
+
+    def __init__(
+        self,
+        *,
+        matches: _abc.Iterable[Global___LiveMatch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamingSearchResponse: _TypeAlias = StreamingSearchResponse  # noqa: Y015
+
+@_typing.final
+class LiveMatch(_message.Message):
+    """One match in a stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The query's id. Always set."""
+    distance: _builtins.float
+    """From 0 to the query's max_distance. Always set."""
+    @_builtins.property
+    def start(self) -> _duration_pb2.Duration:
+        """From the start of the stream. Always set."""
+
+    @_builtins.property
+    def end(self) -> _duration_pb2.Duration:
+        """From the start of the stream. Always set."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        start: _duration_pb2.Duration | None = ...,
+        end: _duration_pb2.Duration | None = ...,
+        distance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "end", b"end", "id", b"id", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LiveMatch: _TypeAlias = LiveMatch  # noqa: Y015
+
+@_typing.final
+class SegmentServiceCompareRequest(_message.Message):
+    """Segments to compare. The reply may hold up to 5 million distances."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEECH_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
+    PAIRS_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
+    distance: Global___Distance.ValueType
+    """Default: DISTANCE_WARPED."""
+    @_builtins.property
+    def speech(self) -> _containers.RepeatedCompositeFieldContainer[Global___Speech]:
+        """All the speech that the call refers to. Required."""
+
+    @_builtins.property
+    def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]:
+        """Each from 60 ms to 30 s long. Required."""
+
+    @_builtins.property
+    def pairs(self) -> _common_pb2.Tensor:
+        """(pair, 2) integers: indices into segments. Default: every segment with every other."""
+
+    def __init__(
+        self,
+        *,
+        speech: _abc.Iterable[Global___Speech] | None = ...,
+        segments: _abc.Iterable[Global___Segment] | None = ...,
+        pairs: _common_pb2.Tensor | None = ...,
+        distance: Global___Distance.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pairs", b"pairs"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distance", b"distance", "pairs", b"pairs", "segments", b"segments", "speech", b"speech"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SegmentServiceCompareRequest: _TypeAlias = SegmentServiceCompareRequest  # noqa: Y015
+
+@_typing.final
+class SegmentServiceCompareResponse(_message.Message):
+    """How far apart they are."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DISTANCES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def distances(self) -> _common_pb2.Tensor:
+        """(pair) floats or, with no pairs given, (segment, segment). They may be infinite. Always set."""
+
+    def __init__(
+        self,
+        *,
+        distances: _common_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["distances", b"distances"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SegmentServiceCompareResponse: _TypeAlias = SegmentServiceCompareResponse  # noqa: Y015
 
 @_typing.final
 class FindRecurrencesRequest(_message.Message):

@@ -43,6 +43,16 @@ class SegmentServiceStub:
                 request_serializer=ostend_dot_v1_dot_segment__pb2.SearchRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_segment__pb2.SearchResponse.FromString,
                 _registered_method=True)
+        self.StreamingSearch = channel.stream_stream(
+                '/ostend.v1.SegmentService/StreamingSearch',
+                request_serializer=ostend_dot_v1_dot_segment__pb2.StreamingSearchRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_segment__pb2.StreamingSearchResponse.FromString,
+                _registered_method=True)
+        self.Compare = channel.unary_unary(
+                '/ostend.v1.SegmentService/Compare',
+                request_serializer=ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareResponse.FromString,
+                _registered_method=True)
         self.FindRecurrences = channel.unary_unary(
                 '/ostend.v1.SegmentService/FindRecurrences',
                 request_serializer=ostend_dot_v1_dot_segment__pb2.FindRecurrencesRequest.SerializeToString,
@@ -70,6 +80,20 @@ class SegmentServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StreamingSearch(self, request_iterator, context):
+        """Searches sound as it arrives. Send a config, then audio, and new queries at any time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Compare(self, request, context):
+        """Measures how far whole segments are from each other.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FindRecurrences(self, request, context):
         """Finds the stretches that pairs of recordings share.
         """
@@ -91,6 +115,16 @@ def add_SegmentServiceServicer_to_server(servicer, server):
                     servicer.Search,
                     request_deserializer=ostend_dot_v1_dot_segment__pb2.SearchRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_segment__pb2.SearchResponse.SerializeToString,
+            ),
+            'StreamingSearch': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamingSearch,
+                    request_deserializer=ostend_dot_v1_dot_segment__pb2.StreamingSearchRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_segment__pb2.StreamingSearchResponse.SerializeToString,
+            ),
+            'Compare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareResponse.SerializeToString,
             ),
             'FindRecurrences': grpc.unary_unary_rpc_method_handler(
                     servicer.FindRecurrences,
@@ -134,6 +168,60 @@ class SegmentService:
             '/ostend.v1.SegmentService/Search',
             ostend_dot_v1_dot_segment__pb2.SearchRequest.SerializeToString,
             ostend_dot_v1_dot_segment__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamingSearch(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/ostend.v1.SegmentService/StreamingSearch',
+            ostend_dot_v1_dot_segment__pb2.StreamingSearchRequest.SerializeToString,
+            ostend_dot_v1_dot_segment__pb2.StreamingSearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.SegmentService/Compare',
+            ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareRequest.SerializeToString,
+            ostend_dot_v1_dot_segment__pb2.SegmentServiceCompareResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,10 @@ class SegmentServiceStub:
     """Finds where each query is best matched in each recording, at up to three times the length.
     Pauses of up to a second, in either, are passed over.
     """
+    StreamingSearch: _grpc.StreamStreamMultiCallable[_segment_pb2.StreamingSearchRequest, _segment_pb2.StreamingSearchResponse]
+    """Searches sound as it arrives. Send a config, then audio, and new queries at any time."""
+    Compare: _grpc.UnaryUnaryMultiCallable[_segment_pb2.SegmentServiceCompareRequest, _segment_pb2.SegmentServiceCompareResponse]
+    """Measures how far whole segments are from each other."""
     FindRecurrences: _grpc.UnaryUnaryMultiCallable[_segment_pb2.FindRecurrencesRequest, _segment_pb2.FindRecurrencesResponse]
     """Finds the stretches that pairs of recordings share."""
     Align: _grpc.UnaryUnaryMultiCallable[_segment_pb2.AlignRequest, _segment_pb2.AlignResponse]
@@ -59,6 +63,10 @@ class SegmentServiceAsyncStub(SegmentServiceStub):
     """Finds where each query is best matched in each recording, at up to three times the length.
     Pauses of up to a second, in either, are passed over.
     """
+    StreamingSearch: _aio.StreamStreamMultiCallable[_segment_pb2.StreamingSearchRequest, _segment_pb2.StreamingSearchResponse]  # type: ignore[assignment]
+    """Searches sound as it arrives. Send a config, then audio, and new queries at any time."""
+    Compare: _aio.UnaryUnaryMultiCallable[_segment_pb2.SegmentServiceCompareRequest, _segment_pb2.SegmentServiceCompareResponse]  # type: ignore[assignment]
+    """Measures how far whole segments are from each other."""
     FindRecurrences: _aio.UnaryUnaryMultiCallable[_segment_pb2.FindRecurrencesRequest, _segment_pb2.FindRecurrencesResponse]  # type: ignore[assignment]
     """Finds the stretches that pairs of recordings share."""
     Align: _aio.UnaryUnaryMultiCallable[_segment_pb2.AlignRequest, _segment_pb2.AlignResponse]  # type: ignore[assignment]
@@ -80,6 +88,22 @@ class SegmentServiceServicer(metaclass=_abc_1.ABCMeta):
         """Finds where each query is best matched in each recording, at up to three times the length.
         Pauses of up to a second, in either, are passed over.
         """
+
+    @_abc_1.abstractmethod
+    def StreamingSearch(
+        self,
+        request_iterator: _MaybeAsyncIterator[_segment_pb2.StreamingSearchRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_segment_pb2.StreamingSearchResponse], _abc.AsyncIterator[_segment_pb2.StreamingSearchResponse]]:
+        """Searches sound as it arrives. Send a config, then audio, and new queries at any time."""
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _segment_pb2.SegmentServiceCompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_segment_pb2.SegmentServiceCompareResponse, _abc.Awaitable[_segment_pb2.SegmentServiceCompareResponse]]:
+        """Measures how far whole segments are from each other."""
 
     @_abc_1.abstractmethod
     def FindRecurrences(

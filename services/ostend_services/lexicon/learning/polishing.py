@@ -8,12 +8,19 @@ import numpy as np
 from ostend_services.lexicon.learning import cutting, meaning
 from ostend_services.lexicon.learning.information import Ranking, maximise, mutual_information
 from ostend_services.lexicon.learning.lesson import Lesson
-from ostend_services.lexicon.speech import Acoustics, Flags, Floats, Ints, Span, Speech
+from ostend_services.lexicon.speech import (
+    MARGIN_SECONDS,
+    Acoustics,
+    Flags,
+    Floats,
+    Ints,
+    Span,
+    Speech,
+)
 
 _MEMBERS = 32
 _ROUNDS = 3
 _RIVALS = 12
-_MARGIN_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ def fit(
     plain = search(acoustics.average([examples])[0].speech)
     order = plain.distances.argsort(kind="stable")
     rivals = plain.spans(utterances, order[~meant[order]][:_RIVALS])
-    template = acoustics.average([examples], _MARGIN_SECONDS, rivals)[0].speech
+    template = acoustics.average([examples], MARGIN_SECONDS, [rivals])[0].speech
     distances = search(template).distances
     radius = meaning.acoustic_radius(distances, meant, len(examples))
     return template, radius, distances <= radius

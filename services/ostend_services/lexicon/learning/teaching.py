@@ -5,12 +5,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ostend_services.lexicon.speech import FRAME_SECONDS, Acoustics, Span, Speech
+from ostend_services.lexicon.speech import (
+    FRAME_SECONDS,
+    MARGIN_SECONDS,
+    Acoustics,
+    Average,
+    Floats,
+    Ints,
+    Span,
+    Speech,
+)
 
 MAX_EXAMPLES = 1000
 _CANDIDATES = 12
-_LONE_AGREEMENT = 0.8
-"""How well one talker's sayings of a word usually agree, for a word with a single example."""
+_CHANCES, _PERHAPS_TRUE = 24, 3
+"""Matches in the background. The very nearest are left out, as they may be the word itself."""
+_SLOPE, _OFFSET, _LEAST_RADIUS = 0.72, 0.1, 0.1
+"""At that radius, unrelated speech gives a word about one false alarm in 15 hours."""
+_ODD = 0.7
+"""An example that agrees with the rest less than this share of the best does is unlike them."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,7 @@ class Taught:
     template: Speech
     radius: float
     agreement: float
+    unlike: Sequence[Span]
 
 
 def trimmed(speech: Speech) -> Span | None:
@@ -30,13 +44,42 @@ def trimmed(speech: Speech) -> Span | None:
 
 
 def teach(words: Sequence[Sequence[Span]], acoustics: Acoustics) -> list[Taught]:
+    """Each template is turned away from its nearest matches in other speech. How near that speech
+    still comes sets its radius, so a short or common sound gets a small one."""
     groups = [_typical_first(list(spans), acoustics) for spans in words]
-    taught = []
-    for spans, average in zip(groups, acoustics.average(groups), strict=True):
-        agreement = float(average.agreement.mean()) if len(spans) > 1 else _LONE_AGREEMENT
-        radius = _radius(agreement, len(spans), average.speech.frames * FRAME_SECONDS)
-        taught.append(Taught(spans, average.speech, radius, agreement))
+    background, plain = (
+        acoustics.background(groups[0][0].speech.model_id),
+        acoustics.average(groups),
+    )
+
+    def by_chance(averages: Sequence[Average]) -> list[list[tuple[float, Span]]]:
+        found = acoustics.several([a.speech.whole() for a in averages], background, _CHANCES)
+        return [some[_PERHAPS_TRUE:] or some for some in found]
+
+    rivals = [[s for _, s in some if s.end - s.start > 0.07] for some in by_chance(plain)]
+    sharpened, taught = acoustics.average(groups, MARGIN_SECONDS, rivals), []
+    for spans, first, final, chance in zip(
+        groups, plain, sharpened, by_chance(sharpened), strict=True
+    ):
+        level = float(np.mean([distance for distance, _ in chance]))
+        agreement = first.agreement.mean(axis=1)
+        odd = (agreement < _ODD * agreement.max()) & (len(spans) > 1)
+        radius = max(_LEAST_RADIUS, _SLOPE * (level - _OFFSET))
+        unlike = [span for span, flag in zip(spans, odd, strict=True) if flag]
+        taught.append(Taught(spans, final.speech, radius, float(agreement.mean()), unlike))
     return taught
+
+
+def alike(
+    new: Sequence[Speech], others: Sequence[Speech], radii: Floats, acoustics: Acoustics
+) -> Ints:
+    """Pairs of a new template and another that would each be heard in the other.
+
+    `radii` are those of the new ones, and then the others'.
+    """
+    out = acoustics.nearest([template.whole() for template in new], others)[0]
+    back = acoustics.nearest([template.whole() for template in others], new)[0].T
+    return np.argwhere((out <= radii[: len(new), None]) & (back <= radii[len(new) :]))
 
 
 def _typical_first(spans: list[Span], acoustics: Acoustics) -> list[Span]:
@@ -49,13 +92,3 @@ def _typical_first(spans: list[Span], acoustics: Acoustics) -> list[Span]:
     oddness = distances.mean(axis=1) + 0.1 * np.abs(lengths - np.median(lengths))[: len(some)]
     first = int(oddness.argmin())
     return [spans[first], *spans[:first], *spans[first + 1 :]]
-
-
-def _radius(agreement: float, examples: int, seconds: float) -> float:
-    """It grows with how far one more saying would be from the average, if it agreed as they do.
-
-    It grows with the word's length too, as a long word is seldom matched by chance.
-    """
-    agreement = min(max(agreement, 0.3), 0.9)
-    expected = 1 - agreement / np.sqrt((1 + (examples - 1) * agreement) / examples)
-    return float(np.clip(0.16 + 0.5 * expected + 0.05 * np.log(seconds / 0.5), 0.12, 0.42))

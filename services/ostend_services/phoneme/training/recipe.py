@@ -15,6 +15,7 @@ from ostend_services.media import audio
 from ostend_services.phoneme.features import FRONT_ENDS
 from ostend_services.phoneme.model import Model
 from ostend_services.phoneme.training import align, corpora, embedding, export, fit, scoring
+from ostend_services.phoneme.training.background import write_background
 from ostend_services.phoneme.training.batches import Batches
 from ostend_services.phoneme.training.default_network import DefaultNetwork
 from ostend_services.phoneme.training.network import Network
@@ -96,6 +97,7 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     progress("exporting", 0)
     calibration = torch.from_numpy(batches.draw(fit.ROWS, fit.FRAMES)[0])
     export.export(export.Served(network, embedder), count_loop(corpus), calibration, plan.out)
+    write_background(corpus, plan.out)
     say(f"wrote {plan.out}; use it with OSTEND_PHONEME_MODEL={plan.out}")
     model = Model(plan.out)
     for talker in _shown("measuring", sorted(plan.hold_out), len(plan.hold_out), progress):

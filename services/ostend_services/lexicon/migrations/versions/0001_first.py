@@ -22,6 +22,9 @@ _WORD = {
     "score": sa.Double,
     "radius": sa.Double,
     "template": sa.LargeBinary,
+    "threshold": sa.Double,
+    "rejected": sa.Boolean,
+    "ceiling": sa.Double,
 }
 
 
@@ -39,6 +42,8 @@ def upgrade() -> None:
         "examples", ["word", "recording"], {"start_seconds": sa.Double, "end_seconds": sa.Double}
     )
     _table("prototypes", ["word", "picture"], {})
+    _table("counterexamples", ["word", "recording"], {})
+    _table("backgrounds", ["lexicon", "recording"], {})
 
 
 def _table(name: str, owners: list[str], columns: dict, *unique: str) -> None:
@@ -47,7 +52,7 @@ def _table(name: str, owners: list[str], columns: dict, *unique: str) -> None:
         name,
         sa.Column("id", sa.Integer, primary_key=True),
         *(sa.Column(c, sa.Integer, link, nullable=False, index=True) for c, link in links.items()),
-        *(sa.Column(c, kind, nullable=False) for c, kind in columns.items()),
+        *(sa.Column(c, kind, nullable=c == "ceiling") for c, kind in columns.items()),
         *([sa.UniqueConstraint(*unique, name=f"{name}_{unique[-1]}")] if unique else []),
         sqlite_autoincrement=name == "lexicons",
     )

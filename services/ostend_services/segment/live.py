@@ -1,0 +1,140 @@
+"""Search in a stream: the same warping as for a recording, a few frames at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ostend_services.segment import dtw
+from ostend_services.segment.frames import LONGEST_PAUSE, PAUSE_EDGE, Floats
+
+_FEWEST, _MOST = 3, 10
+"""Frames in one sweep."""
+_WAIT, _LONGEST_WAIT = 6, 100
+
+
+@dataclass(frozen=True)
+class Query:
+    id: str
+    embeddings: Floats
+    max_distance: float
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    start: int
+    """In frames of the stream, like `end`."""
+    end: int
+    distance: float
+
+    def overlaps(self, other: "Match") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+class Spotter:
+    def __init__(self) -> None:
+        self._queries: Sequence[Query] = []
+        self._bounds = np.zeros(1, np.int32)
+        self._memory = dtw.fresh_memory(0)
+        self._now = self._quiet = 0
+        self._spoken = False
+        self._held: list[tuple[int, Floats]] = []
+        """The frames of a pause that may yet prove short enough to be passed over."""
+        self._ready: list[tuple[int, Floats]] = []
+        self._pending: list[Match] = []
+        self._given: dict[str, Match] = {}
+        self.look_for([])
+
+    def look_for(self, queries: Sequence[Query]) -> None:
+        bounds = np.cumsum([0, *(len(query.embeddings) for query in queries)], dtype=np.int32)
+        memory, before = (
+            dtw.fresh_memory(bounds[-1]),
+            {q.id: n for n, q in enumerate(self._queries)},
+        )
+        for n, query in enumerate(queries):
+            m = before.get(query.id)
+            if m is not None and np.array_equal(query.embeddings, self._queries[m].embeddings):
+                for new, old in zip(memory, self._memory, strict=True):
+                    new[bounds[n] : bounds[n + 1]] = old[self._bounds[m] : self._bounds[m + 1]]
+        self._queries, self._bounds, self._memory = queries, bounds, memory
+        self._rows = np.concatenate([q.embeddings for q in queries] or [np.zeros((0, 0), "f")])
+        self._limits, sizes = np.array([q.max_distance for q in queries], "f"), np.diff(bounds)
+        done = np.arange(1, bounds[-1] + 1) - bounds[:-1].repeat(sizes)
+        # The total within which a query is matching so far, at each row that has enough to go.
+        self._promising = np.where(
+            done + 3 < sizes.repeat(sizes), done * self._limits.repeat(sizes), -1
+        )
+        ids = {query.id for query in queries}
+        self._pending = [match for match in self._pending if match.id in ids]
+        self._given = {name: match for name, match in self._given.items() if name in ids}
+
+    def push(self, embeddings: Floats, speech: Floats) -> Iterator[list[Match]]:
+        """Yield each group of overlapping matches as it settles."""
+        for n, (embedding, spoken) in enumerate(zip(embeddings, speech > 0.5, strict=True), 1):
+            self._take(embedding, spoken)
+            enough = len(self._ready) >= (_FEWEST if n == len(speech) else _MOST)
+            if enough or self._held or self._quiet == PAUSE_EDGE:
+                self._sweep()
+                yield from self._settled(finished=False)
+
+    def finish(self) -> Iterator[list[Match]]:
+        self._ready += self._held
+        self._sweep()
+        return self._settled(finished=True)
+
+    def _take(self, embedding: Floats, spoken: bool) -> None:
+        """Pass over the same frames as `Frames.unpaused` does."""
+        frame, self._quiet = (self._now, embedding), 0 if spoken else self._quiet + 1
+        self._now, self._spoken = self._now + 1, self._spoken or spoken
+        if self._spoken and PAUSE_EDGE < self._quiet <= LONGEST_PAUSE:
+            self._held.append(frame)
+        else:
+            self._ready += [*(self._held[-PAUSE_EDGE:] if spoken else self._held), frame]
+            self._held = []
+
+    def _sweep(self) -> None:
+        ready, self._ready = self._ready, []
+        if not ready or not self._queries:
+            return
+        names, frames = np.array([n for n, _ in ready], np.int32), np.array([f for _, f in ready])
+        ceiling = np.ones(len(ready), np.float32)
+        distances, starts = dtw.sweep(
+            self._rows @ frames.T, self._bounds, ceiling, names, *self._memory
+        )
+        for q in np.flatnonzero(distances.min(axis=1) <= self._limits).tolist():
+            j = distances[q].argmin()
+            found = Match(
+                self._queries[q].id,
+                int(starts[q, j]),
+                int(names[j]) + 1,
+                max(0, float(distances[q, j])),
+            )
+            if found.id in self._given and found.overlaps(self._given[found.id]):
+                continue
+            same = [
+                match for match in self._pending if match.id == found.id and match.overlaps(found)
+            ]
+            if all(found.distance < match.distance for match in same):
+                self._pending = [match for match in self._pending if match not in same] + [found]
+
+    def _settled(self, finished: bool) -> Iterator[list[Match]]:
+        self._pending.sort(key=lambda match: match.end)
+        while self._pending:
+            first = self._pending[0]
+            group = [
+                m for m in self._pending if 2 * (first.end - m.start) > first.end - first.start
+            ]
+            overdue = finished or self._now - first.end >= _LONGEST_WAIT
+            if not overdue and (self._now - group[-1].end < _WAIT or self._outgrowing(group[-1])):
+                return
+            self._pending = [match for match in self._pending if match not in group]
+            self._given |= {match.id: match for match in group}
+            yield group
+
+    def _outgrowing(self, match: Match) -> bool:
+        """Whether a longer query has matched all the speech from this one's start until now."""
+        if self._quiet >= _WAIT:
+            return False
+        totals, starts = self._memory[0][:, 1, -1], self._memory[1][:, -1]
+        return bool(((totals <= self._promising) & (starts <= match.start + 2)).any())

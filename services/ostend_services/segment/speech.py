@@ -1,0 +1,118 @@
+"""A request's speech as frames, from audio, from features or from the cache."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ostend import wire
+from ostend.v1 import common_pb2, phoneme_pb2, phoneme_pb2_grpc
+from ostend.v1 import segment_pb2 as pb
+from ostend_services.errors import BadInput, Conflict, OverLimit, about
+from ostend_services.runtime import calls, messages
+from ostend_services.runtime.peers import Peer
+from ostend_services.runtime.settings import Settings
+from ostend_services.segment.cache import FeatureCache
+from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segment
+
+MIN_SEGMENT_FRAMES, MAX_SEGMENT_FRAMES = 3, 1500
+
+
+class Reader:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cache = FeatureCache()
+
+    def read(self, items: Sequence[pb.Speech], detail: bool = False) -> list[Frames]:
+        known = [None if item.HasField("audio") else self._features(item) for item in items]
+        plain = [item for item in items if item.HasField("audio")]
+        encoded = iter(list(calls.overlap(lambda item: self._encode(item, detail), plain)))
+        speech = [next(encoded) if frames is None else frames for frames in known]
+        check_alike(speech)
+        return speech
+
+    def _features(self, item: pb.Speech) -> Frames:
+        if item.HasField("features"):
+            frames = frames_of(item.features)
+            self._cache.put(
+                messages.digest_of(item.features), dataclasses.replace(frames, detail=None)
+            )
+            return frames
+        if not item.HasField("digest"):
+            raise BadInput("NO_SPEECH", "a speech item has no audio, features or digest")
+        cached = self._cache.get(item.digest)
+        if cached is None:
+            raise Conflict("FEATURES_NOT_CACHED", "these features are not cached; send them again")
+        return cached
+
+    def _encode(self, item: pb.Speech, detail: bool) -> Frames:
+        peer, stub = self.phoneme
+        request = phoneme_pb2.RecognizeRequest(
+            audio=item.audio, include_features=True, include_detail=detail
+        )
+        with about(messages.source(item.source)):
+            frames = frames_of(peer.call(stub.Recognize, request).features)
+        return dataclasses.replace(frames, source=item.source)
+
+    @functools.cached_property
+    def phoneme(self) -> tuple[Peer, phoneme_pb2_grpc.PhonemeServiceStub]:
+        """Needed only by callers who send plain audio."""
+        peer = Peer("phoneme", self._settings)
+        return peer, phoneme_pb2_grpc.PhonemeServiceStub(peer.channel)
+
+
+def frames_of(features: common_pb2.SpeechFeatures) -> Frames:
+    embeddings = messages.floats(features.embeddings, "embeddings", 2)
+    speech = messages.floats(features.speech, "speech", 1)
+    if len(speech) != len(embeddings):
+        raise BadInput("BAD_TENSOR", "embeddings and speech differ in their number of frames")
+    detail = _detail(features.detail, len(speech)) if features.HasField("detail") else None
+    return Frames(features.model_id, embeddings, speech, detail)
+
+
+def segment_of(message: pb.Segment, speech: list[Frames]) -> Segment:
+    messages.check_indices([message.speech], "a segment's speech", len(speech))
+    with about(speech[message.speech].source):
+        return _segment(message, speech[message.speech])
+
+
+def _segment(message: pb.Segment, frames: Frames) -> Segment:
+    start, end = (round(wire.seconds(t) / FRAME_SECONDS) for t in (message.start, message.end))
+    if not (message.HasField("start") and message.HasField("end")):
+        spoken = np.flatnonzero(frames.speech > 0.5)
+        if not len(spoken):
+            raise BadInput("NO_SPEECH", "no speech is heard in the query")
+        start = start if message.HasField("start") else int(spoken[0])
+        end = end if message.HasField("end") else int(spoken[-1]) + 1
+    if start < 0 or end > len(frames):
+        raise BadInput("BAD_SPAN", "a segment lies outside its speech")
+    if end - start < MIN_SEGMENT_FRAMES:
+        raise BadInput("TOO_SHORT", "a segment is shorter than 60 ms")
+    if end - start > MAX_SEGMENT_FRAMES:
+        raise OverLimit("AUDIO_TOO_LONG", "a segment is longer than 30 seconds")
+    return Segment(frames, start, end)
+
+
+def check_alike(speech: Sequence[Frames]) -> None:
+    messages.check_one_model({frames.model_id for frames in speech})
+    shapes = {(f.embeddings.shape[1], len(f.detail.stay) if f.detail else 0) for f in speech}
+    if len({width for width, _ in shapes}) > 1 or len({phones for _, phones in shapes} - {0}) > 1:
+        raise BadInput("BAD_TENSOR", "the features differ in their number of dimensions")
+
+
+def _detail(message: common_pb2.PhoneDetail, frames: int) -> Detail | None:
+    posteriors = messages.floats(message.posteriors, "posteriors", 2)
+    path = messages.indices(message.path, "path", 2, max(len(posteriors) + 1, posteriors.shape[1]))
+    stay = messages.floats(message.stay, "stay", 1).clip(0.001, 0.999)
+    if not frames:
+        return None
+    if (
+        len(posteriors) < 2 * frames
+        or len(stay) != posteriors.shape[1]
+        or path.shape[1] != 3
+        or not len(path)
+    ):
+        raise BadInput("BAD_TENSOR", "the detail's tensors do not fit the features or each other")
+    messages.check_indices(path[:, 0], "the path's phones", len(stay))
+    return Detail(posteriors, path, stay)
