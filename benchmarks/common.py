@@ -5,6 +5,8 @@ import contextlib
 import csv
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,10 +32,14 @@ def samples_of(path: Path) -> audio.Samples:
 
 
 @contextlib.contextmanager
-def server(*services: str, one_core: bool = False):
-    """`ostend serve` with an empty home. Gives a client, the address and the process's id."""
+def server(*services: str, one_core: bool = False, files=()):
+    """`ostend serve` with an empty home, but for any encoders' `files`. Gives a client, the address
+    and the process's id."""
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
     with tempfile.TemporaryDirectory() as home:
+        Path(home, "encoders").mkdir()
+        for file in files:
+            shutil.copy(file, Path(home, "encoders"))
         command = [*pinned, sys.executable, "-m", "ostend", "serve", *services, "--home", home]
         command += ["--listen", "127.0.0.1:0", "--metrics", "off"]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
@@ -45,6 +51,12 @@ def server(*services: str, one_core: bool = False):
                     yield client, address, process.pid
             finally:
                 process.terminate()
+
+
+def peak_megabytes(pid: int) -> int:
+    return round(
+        int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1.024e-3
+    )
 
 
 def percent(flags) -> float:

@@ -1,16 +1,14 @@
 """The phoneme service live: how soon a phone comes, many streams at once, and memory over hours."""
 
 import asyncio
-import re
 import tempfile
 import time
 import wave
-from pathlib import Path
 
 import grpc
 import numpy as np
 
-from common import heading, parser, row, samples_of, server
+from common import heading, parser, peak_megabytes, row, samples_of, server
 from ostend import wire
 from ostend.v1 import phoneme_pb2 as pb
 from ostend.v1.phoneme_pb2_grpc import PhonemeServiceStub
@@ -73,8 +71,7 @@ def main() -> None:
                 file.setparams((1, 2, RATE, 0, "NONE", ""))
                 file.writeframes(np.resize(pcm, minutes * 60 * RATE).tobytes())
             last = client.phones(f"{folder}/long.wav").phones[-1].end
-            peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
-            row(minutes, round(int(peak) * 1.024e-3), f"{last:.2f}")
+            row(minutes, peak_megabytes(pid), f"{last:.2f}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 import ostend
+import postgres
 from ostend import wire
 from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
@@ -36,6 +38,16 @@ def data():
     if not _DATA:
         pytest.skip("set OSTEND_DATA to the evaluation data")
     return Path(_DATA).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    if not postgres.PROGRAM:
+        pytest.skip("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        server = postgres.Postgres(folder)
+        yield server
+        server.control("stop", "--mode=immediate")
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ import av
 import grpc
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from ostend import Pcm, wire
 from ostend_services.commands.demo import LESSON
@@ -102,3 +102,19 @@ def serving(*arguments):
 
 def in_chunks(samples, size=640):
     return (Pcm(samples[n : n + size], RATE) for n in range(0, len(samples), size))
+
+
+def drawing(shape, points, colour="navy", ground="white"):
+    image = Image.new("RGB", (240, 240), ground)
+    getattr(ImageDraw.Draw(image), shape)(points, colour)
+    return np.asarray(image)
+
+
+def polygon(scale=1, turn=0, shift=0, **colours):
+    z = (
+        np.array([-8 - 6j, 8 - 6j, 8 - 2j, -2 - 2j, -2 + 7j, -8 + 7j])
+        * 8
+        * scale
+        * np.exp(1j * turn)
+    )
+    return drawing("polygon", [(p.real, p.imag) for p in z + 120 + 120j + shift], **colours)

@@ -35,6 +35,14 @@ class Conflict(Refusal):
     """The request is sound, but does not fit the server's present state."""
 
 
+class Unauthenticated(Refusal):
+    """The caller has not shown who they are."""
+
+
+class Forbidden(Refusal):
+    """The caller may not do this."""
+
+
 class Unavailable(Refusal):
     """Something that the service depends on cannot be used just now."""
 

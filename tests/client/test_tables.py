@@ -60,7 +60,7 @@ def test_words_stay_text(save):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("", "columns audio and images"),
+        ("", "audio and images among"),
         ("audio,images\n", "no rows"),
         (CLEAN.encode("cp1252"), "save it as CSV UTF-8"),
         (CLEAN.replace("2.wav", "3.wav"), "line 3: there is no file"),

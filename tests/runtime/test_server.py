@@ -76,7 +76,9 @@ def test_a_server_is_healthy_only_once_loaded(start):
 
 def test_reflection_lists_every_service_with_its_types(channel):
     database = ProtoReflectionDescriptorDatabase(channel)
-    names = {f"ostend.v1.{name}Service" for name in ("Phoneme", "Segment", "Shape", "Lexicon")}
+    names = {
+        f"ostend.v1.{name}Service" for name in ("Phoneme", "Segment", "Shape", "Lexicon", "Fusion")
+    }
     assert names <= set(database.get_services())
     assert database.FindFileContainingSymbol("ostend.v1.Audio").name == "ostend/v1/common.proto"
 

@@ -1,4 +1,3 @@
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,31 +6,46 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from ostend_services.errors import Conflict, Unavailable
+import ostend
+from ostend_services.errors import BadInput, Conflict, Unavailable
+from ostend_services.fusion import store as fusion_store
 from ostend_services.lexicon import schema, store
+from ostend_services.runtime.server import Server
+from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
+from support import DOG_SENTENCE, LESSON
 
 
-def opened(path):
-    return Database(path, schema.MIGRATIONS, schema.HEAD)
+@pytest.fixture(params=["sqlite", "postgresql"])
+def settings(request, tmp_path):
+    url = (
+        request.getfixturevalue("postgresql").new_database() if request.param != "sqlite" else None
+    )
+    return Settings(tmp_path / "100% home", listen="127.0.0.1:0", database=url)
 
 
-def test_the_migrations_give_the_schema(tmp_path):
-    assert ScriptDirectory(str(schema.MIGRATIONS)).get_current_head() == schema.HEAD
-    with opened(tmp_path / "100% db").read() as db:
-        assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+def opened(settings):
+    return Database(settings, "lexicon", schema.MIGRATIONS, schema.HEAD)
+
+
+@pytest.mark.parametrize("service, module", [("lexicon", schema), ("fusion", fusion_store)])
+def test_the_migrations_give_the_schema(settings, service, module):
+    assert ScriptDirectory(str(module.MIGRATIONS)).get_current_head() == module.HEAD
+    with Database(settings, service, module.MIGRATIONS, module.HEAD).read() as db:
+        context = MigrationContext.configure(db, opts={"version_table": f"{service}_version"})
+        assert compare_metadata(context, module.metadata) == []
 
 
 def test_only_the_owner_can_read_the_data(tmp_path):
-    database = opened(tmp_path / "home/db")
+    database = opened(Settings(tmp_path / "home"))
     with database.write() as db:
         store.find_or_create(db, "a")
     paths = [tmp_path / "home", *(tmp_path / "home").iterdir()]
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths} == {0}
 
 
-def test_a_failed_write_leaves_nothing(tmp_path):
-    database = opened(tmp_path / "db")
+def test_a_failed_write_leaves_nothing(settings):
+    database = opened(settings)
     with pytest.raises(KeyError), database.write() as db:
         store.find_or_create(db, "a")
         raise KeyError
@@ -39,27 +53,75 @@ def test_a_failed_write_leaves_nothing(tmp_path):
         assert store.summaries(db) == []
 
 
-def test_many_may_open_a_new_database_at_once(tmp_path):
+def test_many_may_open_a_new_database_at_once(settings):
     def use(name):
-        with opened(tmp_path / "db").write() as db:
+        with opened(settings).write() as db:
             store.find_or_create(db, name)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(use, "abcd"))
-    with opened(tmp_path / "db").read() as db:
+    with opened(settings).read() as db:
         assert [row[0] for row in store.summaries(db)] == list("abcd")
 
 
-def test_a_newer_database_is_refused(tmp_path):
-    opened(tmp_path / "db")
-    with sqlite3.connect(tmp_path / "db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_newer_database_is_refused(settings):
+    with opened(settings).write() as db:
+        db.exec_driver_sql("UPDATE lexicon_version SET version_num = '9999'")
     with pytest.raises(Conflict, match="newer Ostend"):
-        opened(tmp_path / "db")
+        opened(settings)
 
 
 def test_a_damaged_database_is_named_and_left_alone(tmp_path):
-    (tmp_path / "db").write_bytes(b"not a database" * 100)
+    (tmp_path / "lexicon.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(Unavailable, match="cannot be used"):
-        opened(tmp_path / "db")
-    assert (tmp_path / "db").read_bytes() == b"not a database" * 100
+        opened(Settings(tmp_path))
+    assert (tmp_path / "lexicon.sqlite").read_bytes() == b"not a database" * 100
+
+
+def test_replicas_share_their_work(settings, events, sayings):
+    servers = [Server(settings) for _ in range(2)]
+    try:
+        with ostend.Client(servers[0].address) as a, ostend.Client(servers[1].address) as b:
+            with ThreadPoolExecutor(2) as pool:
+                added = pool.map(lambda c: c.lexicon().observe(events[:36]), (a, b))
+                assert sum(added) == 36
+            words = b.lexicon().learn().words
+            a.lexicon().teach(("mine", pcm) for pcm in sayings["dog"][:2])
+            a.lexicon().calibrate([sayings["fish"][0]])
+            b.lexicon().forget(words[0].word)
+            assert [w.word for w in a.lexicon().words()] == [*(w.word for w in words[1:]), "mine"]
+            assert a.lexicon().listen(DOG_SENTENCE) == b.lexicon().listen(DOG_SENTENCE) != []
+            assert a.lexicon().look(LESSON / "new/dog.jpg") == b.lexicon().look(
+                LESSON / "new/dog.jpg"
+            )
+            tokens = [
+                ostend.Token(label="ab"[n % 2], audio_features=[n % 2], video_features=[n])
+                for n in range(8)
+            ]
+            assert [a.fusion.train(tokens, "m", system="late")] == b.fusion.models()
+            assert a.fusion.export("m") == b.fusion.export("m")
+            a.lexicon().delete()
+            assert b.lexicons() == []
+    finally:
+        for server in servers:
+            server.drain(0)
+
+
+def test_a_database_restart_is_named_and_outlived(postgresql, tmp_path):
+    database = opened(Settings(tmp_path, database=postgresql.new_database().replace("@", ":hush@")))
+    with database.write() as db:
+        store.find_or_create(db, "a")
+    with (
+        postgresql.stopped(),
+        pytest.raises(Unavailable, match="cannot be used") as caught,
+        database.read(),
+    ):
+        pass
+    assert "hush" not in caught.value.message
+    with database.read() as db:
+        assert store.find(db, "a").name == "a"
+
+
+def test_another_kind_of_database_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="postgresql://"):
+        opened(Settings(tmp_path, database="mysql://localhost/ostend"))

@@ -24,7 +24,7 @@ def step_cost(costs, i, j, step):
     return costs[i, j + 1 - max(step, 1) : j + 1].mean() + dtw.PENALTIES[step]
 
 
-def plain_dtw(query, recording):
+def plain_dtw(query, recording, refund=dtw.REFUND):
     """The distance and start of the best match that ends on each frame."""
     costs = 1 - query @ recording.T
 
@@ -36,7 +36,11 @@ def plain_dtw(query, recording):
         return min((total + step_cost(costs, i, j, step), start) for step, (total, start) in before)
 
     ends = [best(len(query) - 1, j) for j in range(len(recording))]
-    return [(total / len(query), start) for total, start in ends]
+    paces = [(end - start) / len(query) for end, (_, start) in enumerate(ends, 1)]
+    return [
+        (total / len(query) - refund * max(0, pace - dtw.SLOW), start)
+        for (total, start), pace in zip(ends, paces, strict=True)
+    ]
 
 
 def found(queries, recordings, max_matches=1, max_distance=2.0):
@@ -69,7 +73,7 @@ def test_the_best_path_costs_the_best_distance(rng, height, width):
     path, costs = dtw.best_path(query @ recording.T), 1 - query @ recording.T
     steps = (step_cost(costs, i, path[i], path[i] - path[i - 1]) for i in range(1, height))
     total = costs[0, path[0]] + sum(steps)
-    assert total / height == pytest.approx(min(plain_dtw(query, recording))[0], abs=1e-4)
+    assert total / height == pytest.approx(min(plain_dtw(query, recording, 0))[0], abs=1e-4)
 
 
 def test_matches_are_found_across_blocks_and_at_any_pace():

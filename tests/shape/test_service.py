@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageOps
 
 from ostend import inputs, wire
 from ostend.v1 import shape_pb2 as pb
 from ostend.v1 import shape_pb2_grpc
 from ostend_services.shape.encoder import SAME_KIND_DISTANCE
 from ostend_services.shape.histogram import soft_histogram
-from support import BLANK_IMAGE, LESSON, image_file, refused
+from support import BLANK_IMAGE, LESSON, drawing, image_file, polygon, refused
 
 DOG = Image.open(LESSON / "new/dog.jpg").convert("RGB")
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -39,22 +39,6 @@ def distance(stub, a, b, channel=pb.CHANNEL_SHAPE):
     sides = [{"images": [inputs.image_message(image)]} for image in (a, b)]
     request = pb.ShapeServiceCompareRequest(queries=sides[0], references=sides[1], channel=channel)
     return wire.unpack(stub.Compare(request).distances).item()
-
-
-def drawing(shape, points, colour="navy", ground="white"):
-    image = Image.new("RGB", (240, 240), ground)
-    getattr(ImageDraw.Draw(image), shape)(points, colour)
-    return np.asarray(image)
-
-
-def polygon(scale=1, turn=0, shift=0, **colours):
-    z = (
-        np.array([-8 - 6j, 8 - 6j, 8 - 2j, -2 - 2j, -2 + 7j, -8 + 7j])
-        * 8
-        * scale
-        * np.exp(1j * turn)
-    )
-    return drawing("polygon", [(p.real, p.imag) for p in z + 120 + 120j + shift], **colours)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF", "AVIF", "BMP", "TIFF", "GIF"])
@@ -130,11 +114,11 @@ def test_shape_and_colour_are_separate(stub):
     red, ball = polygon(colour="red"), drawing("ellipse", (50, 50, 190, 190))
     assert (
         distance(stub, polygon(), red)
-        < 0.01
+        < SAME_KIND_DISTANCE / 10
         < 0.5
         < distance(stub, polygon(), red, pb.CHANNEL_COLOUR)
     )
-    assert distance(stub, polygon(), ball, pb.CHANNEL_COLOUR) < 0.01
+    assert distance(stub, polygon(), ball, pb.CHANNEL_COLOUR) < SAME_KIND_DISTANCE / 10
 
 
 @given(seeds, st.lists(st.sampled_from([1, 2, 99, 100, 450]), min_size=2, max_size=4))

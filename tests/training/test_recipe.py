@@ -105,3 +105,4 @@ def test_train_resumes_and_exports_a_model_that_the_service_loads(
     monkeypatch.setenv("OSTEND_PHONEME_MODEL", str(tmp_path / "mine"))
     with Client() as client:
         assert client.phones(Pcm(speech, RATE), model="mine").phones
+    assert model.background().shape[1] == alone.embeddings.shape[1]

@@ -4,11 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ostend.errors import InputError, NotFoundError, OstendError, ServerError
+from ostend.reaching import Tls
 
 if TYPE_CHECKING:
     from ostend.client import Client
     from ostend.fusion import Mouths, Token
-    from ostend.inputs import Pcm
+    from ostend.inputs import Pcm, Photo
     from ostend.lexicon import Event, Lexicon
     from ostend.tables import read_events, read_examples, read_tokens
 
@@ -22,7 +23,9 @@ __all__ = [
     "NotFoundError",
     "OstendError",
     "Pcm",
+    "Photo",
     "ServerError",
+    "Tls",
     "Token",
     "read_events",
     "read_examples",
@@ -36,6 +39,7 @@ _MODULES = {
     "Lexicon": "lexicon",
     "Mouths": "fusion",
     "Pcm": "inputs",
+    "Photo": "inputs",
     "Token": "fusion",
     "read_events": "tables",
     "read_examples": "tables",

@@ -12,7 +12,8 @@ from ostend.errors import InputError
 from ostend.fusion import Fusion
 from ostend.lexicon import Lexicon
 from ostend.local import LocalServer
-from ostend.results import Analysis, LexiconSummary, Match, Neighbour, Recognition, Update
+from ostend.reaching import Tls
+from ostend.results import Analysis, LexiconSummary, Match, Neighbour, Recognition, Sight, Update
 from ostend.v1 import lexicon_pb2
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
 
@@ -22,6 +23,7 @@ class Client:
     their data in `home` or OSTEND_HOME and end when it is closed.
 
     It may be shared among threads. `timeout` is in seconds, for each call; the default is none.
+    `token` and `tls` default to OSTEND_TOKEN and OSTEND_TLS_CA, _CERT and _KEY.
     """
 
     def __init__(
@@ -30,8 +32,12 @@ class Client:
         *,
         home: str | Path | None = None,
         timeout: float | None = None,
+        token: str | None = None,
+        tls: Tls | None = None,
     ) -> None:
-        self._connection = Connection(server, Path(home).expanduser() if home else None, timeout)
+        self._connection = Connection(
+            server, Path(home).expanduser() if home else None, timeout, token, tls
+        )
         self.fusion = Fusion(self._connection)
 
     def __enter__(self) -> Self:
@@ -75,13 +81,21 @@ class Client:
 
     def nearest_shapes(
         self,
-        images: Iterable[inputs.Image],
+        things: Iterable[shapes.Thing],
         count: int = 5,
         *,
+        encoder: str = "",
+        colour: bool = False,
         done: Callable[[], None] = lambda: None,
     ) -> list[list[Neighbour] | InputError]:
-        """Each image's nearest among the others. `done` is called as each is encoded."""
-        return shapes.nearest(self._connection, images, count, done)
+        """Each thing's nearest among the others. `done` is called as each is encoded."""
+        return shapes.nearest(self._connection, things, count, encoder, colour, done)
+
+    def see(
+        self, images: Iterable[inputs.Image], *, encoder: str = ""
+    ) -> Iterator[Sight | InputError]:
+        """What the shape service makes of each picture."""
+        return shapes.sights(self._connection, images, encoder)
 
     def lexicon(self, name: str = "default") -> Lexicon:
         """The lexicon of that name, which comes to be when it first observes or is taught."""

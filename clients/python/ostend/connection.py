@@ -12,19 +12,31 @@ import grpc
 from ostend import wire
 from ostend.errors import InputError, NotFoundError, OstendError, ServerError
 from ostend.local import LocalServer
+from ostend.reaching import Tls
 
 _KINDS = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: InputError,
     grpc.StatusCode.NOT_FOUND: NotFoundError,
     grpc.StatusCode.FAILED_PRECONDITION: OstendError,
+    grpc.StatusCode.UNAUTHENTICATED: OstendError,
+    grpc.StatusCode.PERMISSION_DENIED: OstendError,
 }
 
 
 class Connection:
     def __init__(
-        self, server: str | LocalServer | None, home: Path | None, timeout: float | None
+        self,
+        server: str | LocalServer | None,
+        home: Path | None,
+        timeout: float | None,
+        token: str | None,
+        tls: Tls | None,
     ) -> None:
+        token = (token or os.environ.get("OSTEND_TOKEN", "")).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise OstendError("BAD_TOKEN", "a token is printable ASCII")
+        self._metadata = [("authorization", f"Bearer {token}")] if token else []
         server = server or os.environ.get("OSTEND_SERVER") or LocalServer(home)
         self._local = server if isinstance(server, LocalServer) else None
         self._address = server.address if isinstance(server, LocalServer) else server
@@ -33,7 +45,7 @@ class Connection:
         self._lock = threading.Lock()
         if self._local:
             self._local.wait_until_ready()
-        self._channel = wire.connect(self._address)
+        self._channel = wire.connect(self._address, tls or Tls.from_environment())
 
     def close(self) -> None:
         if os.getpid() == self._process:
@@ -51,11 +63,11 @@ class Connection:
 
     def call(self, method: Any, request: Any) -> Any:
         with self._translated():
-            return method(request, timeout=self._timeout)
+            return method(request, timeout=self._timeout, metadata=self._metadata)
 
     def stream(self, method: Any, request: Any) -> Iterator[Any]:
         """The replies to one request. Leaving early cancels the call."""
-        call = method(request, timeout=self._timeout)
+        call = method(request, timeout=self._timeout, metadata=self._metadata)
         try:
             with self._translated():
                 yield from call
@@ -64,7 +76,7 @@ class Connection:
 
     def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
         with self._translated():
-            yield from wire.converse(method, requests, self._timeout)
+            yield from wire.converse(method, requests, self._timeout, self._metadata)
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
@@ -81,7 +93,9 @@ class Connection:
         server = "the local server" if self._local else f"the server at {self._address}"
         if code == grpc.StatusCode.UNAVAILABLE:
             advice = (
-                "" if self._local else "; check the address, and that `ostend serve` is running"
+                ""
+                if self._local
+                else "; check the address and its TLS, and that `ostend serve` is running"
             )
             return ServerError("UNREACHABLE", f"{server} cannot be reached{advice}")
         if code == grpc.StatusCode.UNIMPLEMENTED:

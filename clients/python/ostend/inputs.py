@@ -29,18 +29,37 @@ class Pcm:
 
 File: TypeAlias = str | os.PathLike[str] | bytes | BinaryIO
 Audio: TypeAlias = File | Pcm
-Image: TypeAlias = File | np.ndarray
-"""An array is 8-bit (height, width) grey, or (height, width, 3 or 4) RGB or RGBA."""
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A picture, with help in finding the object in it."""
+
+    image: "Image"
+    box: tuple[float, float, float, float] | None = None
+    """x, y, width and height, in pixels of the upright picture."""
+    mask: File | None = None
+    """An image file that is light on the object."""
+    background: File | None = None
+    """An image file of the same scene without it."""
+
+
+Image: TypeAlias = File | np.ndarray | Photo
+"""An array is 8-bit (height, width) grey, or (height, width, 3 or 4) RGB or RGBA. One of floats
+along a single axis is an embedding of your own."""
 
 
 def source_of(item: object) -> str:
     """A path as valid Unicode, for replies and errors to quote. Other inputs have none."""
+    item = item.image if isinstance(item, Photo) else item
     if not isinstance(item, str | os.PathLike):
         return ""
     return os.fsencode(item).decode(errors="replace")
 
 
 def identity(item: object) -> Hashable:
+    if isinstance(item, Photo):
+        return (*map(identity, (item.image, item.mask, item.background)), repr(item.box))
     if isinstance(item, os.PathLike):
         return str(os.fspath(item))
     return item if isinstance(item, str | bytes) else id(item)
@@ -122,8 +141,18 @@ def live(chunks: Iterable[Pcm]) -> tuple[common_pb2.PcmFormat, Iterator[bytes]]:
 
 
 def image_message(image: Image) -> common_pb2.Image:
+    if isinstance(image, Photo):
+        message = image_message(image.image)
+        message.mask, message.background = (
+            b"" if f is None else read(f) for f in (image.mask, image.background)
+        )
+        if image.box is not None:
+            message.box.x, message.box.y, message.box.width, message.box.height = image.box
+        return message
     if not isinstance(image, np.ndarray):
         return common_pb2.Image(file=read(image))
+    if image.ndim == 1 and image.dtype.kind == "f":
+        return common_pb2.Image(embedding=wire.pack(image))
     if image.dtype != np.uint8 or image.ndim not in (2, 3):
         raise InputError("BAD_PIXELS", "pixels must be uint8, as (height, width[, channel])")
     height, width, channels = np.atleast_3d(image).shape

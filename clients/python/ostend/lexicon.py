@@ -26,7 +26,7 @@ class Event:
     end: float | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.images, str | bytes | os.PathLike):
+        if isinstance(self.images, str | bytes | os.PathLike | inputs.Photo):
             object.__setattr__(self, "images", [self.images])
         inputs.check_times(self.start, self.end)
 
@@ -35,24 +35,35 @@ class Lexicon:
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self.name = connection, inputs.text(name)
 
-    def observe(self, events: Iterable[Event], progress: bulk.Progress = bulk.quiet) -> int:
-        """Store the events, all or none, and count those that were new."""
+    def observe(
+        self, events: Iterable[Event], progress: bulk.Progress = bulk.quiet, *, encoder: str = ""
+    ) -> int:
+        """Store the events, all or none, and count those that were new.
+
+        The first lesson may choose the `encoder` for pictures: outline, paper, dinov2 or given.
+        """
         events = list(events)
         total = len(events) + len(
             {inputs.identity(image) for event in events for image in event.images}
         )
         added = 0
-        for reply in self._connection.converse(self._stub.Observe, _lesson(self.name, events)):
+        for reply in self._connection.converse(
+            self._stub.Observe, _lesson(self.name, encoder, events)
+        ):
             progress("listening and looking", reply.encoded / total)
             added = reply.new_events
         return added
 
     def learn(
-        self, events: Iterable[Event] | None = None, progress: bulk.Progress = bulk.quiet
+        self,
+        events: Iterable[Event] | None = None,
+        progress: bulk.Progress = bulk.quiet,
+        *,
+        encoder: str = "",
     ) -> Learned:
         """Observe the events, if any, and find the words in all that has been observed."""
         if events is not None:
-            self.observe(events, progress)
+            self.observe(events, progress, encoder=encoder)
         for reply in self._connection.stream(self._stub.Learn, pb.LearnRequest(lexicon=self.name)):
             if reply.HasField("progress"):
                 progress(reply.progress.stage, reply.progress.fraction)
@@ -159,9 +170,9 @@ class Lexicon:
         return self._connection.stub(LexiconServiceStub)
 
 
-def _lesson(name: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
+def _lesson(name: str, encoder: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
     """Each picture and each recording is sent once, however many events have it."""
-    yield pb.ObserveRequest(begin=name)
+    yield pb.ObserveRequest(begin=name, encoder=encoder)
     by_audio: dict[Hashable, list[Event]] = {}
     for event in events:
         by_audio.setdefault(inputs.identity(event.audio), []).append(event)

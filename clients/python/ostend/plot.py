@@ -1,12 +1,13 @@
 """Pictures of results."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ostend.errors import InputError, OstendError
 from ostend.notation import IPA
-from ostend.results import Accuracy, Analysis
+from ostend.results import Accuracy, Analysis, Sight
 
 MAX_SECONDS = 60
 
@@ -50,6 +51,39 @@ def draw(analysis: Analysis, path: Path, ipa: bool = False) -> None:
     labels = above.secondary_xaxis("top")
     labels.set_ticks([(p.start + p.end) / 2 for p in spoken], [name(p.phone) for p in spoken])
     labels.tick_params(length=0, labelsize=8, labelrotation=0 if ipa else 90)
+    figure.savefig(path, dpi=110)
+
+
+def draw_sight(sight: Sight, path: Path) -> None:
+    """The picture with its outline, its mask, and its shape: a histogram if it is the paper's."""
+    figure = _figure(11, 3.8)
+    from matplotlib.image import imread
+
+    picture, mask, shape = figure.subplots(1, 3)
+    picture.imshow(imread(io.BytesIO(sight.image), "jpeg"))  # Pillow goes by the content.
+    picture.set_title("picture")
+    if sight.outline is not None:
+        picture.fill(*sight.outline.T, fill=False, edgecolor="magenta", linewidth=1.2)
+        mask.imshow(imread(io.BytesIO(sight.mask)), "gray")
+        mask.set_title(f"mask, quality {sight.quality:.2f}")
+    picture.axis("off")
+    mask.axis("off")
+    if sight.shape.min() >= 0 and len(sight.shape) == 256:
+        shape.imshow(
+            sight.shape.reshape(16, 16),
+            "Blues",
+            origin="lower",
+            extent=(0, 180, 0, 2.5),
+            aspect="auto",
+        )
+        shape.set(
+            title="pairs of boundary points",
+            xlabel="angle between edges",
+            ylabel="distance over the mean",
+        )
+    else:
+        shape.stairs(sight.shape, fill=True)
+        shape.set(title="shape vector", xlabel="dimension")
     figure.savefig(path, dpi=110)
 
 

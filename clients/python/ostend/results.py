@@ -67,6 +67,19 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
+class Sight:
+    image: bytes
+    """A file of the picture as it was seen: upright, small, and cut to its box."""
+    mask: bytes
+    """A PNG file. Empty if the encoder finds no outline."""
+    outline: np.ndarray | None
+    """(point, 2): x and y."""
+    quality: float | None
+    shape: np.ndarray
+    colour: np.ndarray
+
+
+@dataclass(frozen=True)
 class Word:
     word: str
     phones: list[str]

@@ -18,7 +18,7 @@ def read_events(table: str | os.PathLike[str]) -> list[Event]:
 
     `images` is a file, a folder or a pattern.
     """
-    images_of = functools.cache(_images)
+    images_of = functools.cache(images_at)
     events = []
     for row in read_rows(Path(table), ("audio", "images"), ("start", "end")):
         audio, images = row.file("audio"), images_of(row.folder, row.text("images"))
@@ -68,7 +68,7 @@ def read_features(table: str | os.PathLike[str]) -> dict[str, dict[str, str]]:
     return features
 
 
-def _images(folder: Path, cell: str) -> tuple[Path, ...]:
+def images_at(folder: Path, cell: str) -> tuple[Path, ...]:
     path = located(folder, cell)
     if os.path.isfile(path):
         return (path,)

@@ -1,17 +1,23 @@
 """What both ends of a call share: channel settings, and arrays and times as messages."""
 
+import functools
+import importlib
 import itertools
+import json
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
 import numpy as np
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor_pb2 import MethodOptions
 from google.protobuf.duration_pb2 import Duration
 from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 from numpy.typing import NDArray
 
+from ostend.reaching import SECURE, SERVICES, Tls
 from ostend.v1 import common_pb2
 
 ERROR_DOMAIN = "ostend"
@@ -29,18 +35,53 @@ _DTYPES: dict[common_pb2.DataType.ValueType, np.dtype] = {
 _DATA_TYPES = {dtype: data_type for data_type, dtype in _DTYPES.items()}
 
 
-def connect(address: str) -> grpc.Channel:
+def connect(address: str, tls: Tls | None = None) -> grpc.Channel:
+    """Calls are spread over all the addresses that a name stands for."""
     options = [
         *MESSAGE_LIMITS,
         ("grpc.enable_http_proxy", 0),  # A proxy meant for the web must not be sent recordings.
         ("grpc.min_reconnect_backoff_ms", 5_000),  # Despite its name, the time allowed to connect.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1_000),
+        ("grpc.service_config", _service_config()),
+        ("grpc.per_rpc_retry_buffer_size", MAX_MESSAGE_BYTES),
     ]
-    return grpc.insecure_channel(address, options)
+    if not address.startswith(SECURE):
+        return grpc.insecure_channel(address, options)
+    ca, cert, key = (tls or Tls()).read()
+    credentials = grpc.ssl_channel_credentials(ca, key, cert)
+    return grpc.secure_channel(address.removeprefix(SECURE), credentials, options)
 
 
-def converse(method: Any, requests: Iterable[Any], timeout: float | None) -> Iterator[Any]:
+def only_reads(method: MethodDescriptor) -> bool:
+    return bool(method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS)
+
+
+@functools.cache
+def _service_config() -> str:
+    """A single call that only reads is tried again if its server goes away."""
+    contracts = (importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR for name in SERVICES)
+    safe = [
+        {"service": service.full_name, "method": method.name}
+        for contract in contracts
+        for service in contract.services_by_name.values()
+        for method in service.methods
+        if only_reads(method) and not method.server_streaming
+    ]
+    retries = {
+        "maxAttempts": 3,
+        "initialBackoff": "0.05s",
+        "maxBackoff": "0.2s",
+        "backoffMultiplier": 3,
+        "retryableStatusCodes": ["UNAVAILABLE"],
+    }
+    methods = [{"name": safe, "retryPolicy": retries}]
+    return json.dumps({"loadBalancingConfig": [{"round_robin": {}}], "methodConfig": methods})
+
+
+def converse(
+    method: Any, requests: Iterable[Any], timeout: float | None, metadata: Any
+) -> Iterator[Any]:
     """The replies to a stream of requests. An error in making those is raised here."""
     failures: list[Exception] = []
 
@@ -51,7 +92,7 @@ def converse(method: Any, requests: Iterable[Any], timeout: float | None) -> Ite
         except Exception as error:
             failures.append(error)
 
-    call = method(guarded(), timeout=timeout)
+    call = method(guarded(), timeout=timeout, metadata=metadata)
     try:
         yield from itertools.takewhile(lambda _: not failures, call)
     except grpc.RpcError:

@@ -14,3 +14,12 @@ def in_one_line() -> Iterator[None]:
         yield
     except Refusal as error:
         raise OstendError(error.reason, error.message) from error
+
+
+@contextlib.contextmanager
+def needing_torch() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"this needs {error.name}; in Ostend's folder, run: pip install '.[train]'"
+        raise OstendError("NOT_INSTALLED", message) from error

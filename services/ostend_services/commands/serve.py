@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from ostend.local import default_home
+from ostend.reaching import SERVICES, Tls
 from ostend_services.commands import in_one_line
-from ostend_services.runtime.settings import DEFAULT_ADDRESS, SERVICES, Settings
+from ostend_services.runtime.settings import DEFAULT_ADDRESS, Settings
 
 
 class Level(enum.StrEnum):
@@ -44,12 +45,32 @@ def serve(
     segment: Annotated[str | None, _peer("segment")] = None,
     shape: Annotated[str | None, _peer("shape")] = None,
     home: Annotated[
-        Path | None, _setting("home", "FOLDER", "Where lexicons are kept. Default: ~/.ostend.")
+        Path | None, _setting("home", "FOLDER", "Where data is kept. Default: ~/.ostend.")
     ] = None,
     phoneme_model: Annotated[
         Path | None,
         _setting("phoneme-model", "FOLDER", "A model from `ostend train`, as the default."),
     ] = None,
+    database: Annotated[
+        str | None, _setting("database", "URL", "postgresql://USER@HOST/NAME. Default: SQLite.")
+    ] = None,
+    tokens: Annotated[
+        Path | None, _setting("tokens", "FILE", "The bearer tokens that may call.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, _setting("tls-cert", "FILE", "Serve TLS with this certificate.")
+    ] = None,
+    tls_key: Annotated[Path | None, _setting("tls-key", "FILE", "Its key.")] = None,
+    tls_ca: Annotated[
+        Path | None,
+        _setting("tls-ca", "FILE", "Who signs other services' and callers' certificates."),
+    ] = None,
+    mutual_tls: Annotated[
+        bool, _setting("mutual-tls", "", "Callers must show a certificate.")
+    ] = False,
+    insecure: Annotated[
+        bool, _setting("insecure", "", "Listen beyond loopback with no credentials.")
+    ] = False,
     grace_seconds: Annotated[
         float, _setting("grace-seconds", "S", "How long calls may go on after SIGTERM.", min=0)
     ] = Settings.grace_seconds,
@@ -75,6 +96,11 @@ def serve(
         metrics=metrics,
         peers={name: address for name, address in peers.items() if address},
         phoneme_model=phoneme_model,
+        database=database,
+        tokens=tokens,
+        tls=Tls(tls_ca, tls_cert, tls_key),
+        mutual_tls=mutual_tls,
+        insecure=insecure,
         grace_seconds=grace_seconds,
         idle_seconds=idle_seconds,
     )

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ostend import OstendError
 from ostend.cli import output
-from ostend_services.commands import in_one_line
+from ostend_services.commands import in_one_line, needing_torch
 
 
 class Net(enum.StrEnum):
@@ -48,11 +47,8 @@ def train(
     ] = Path("run"),
 ) -> None:
     """Train a phoneme model. Run it again to resume."""
-    try:
+    with needing_torch():
         from ostend_services.phoneme.training import recipe
-    except ModuleNotFoundError as error:
-        message = f"training needs {error.name}; in Ostend's folder, run: pip install '.[train]'"
-        raise OstendError("NOT_INSTALLED", message) from error
     plan = recipe.Plan(
         corpora, out, work, net, steps, noise, untranscribed, frozenset(hold_out or [])
     )

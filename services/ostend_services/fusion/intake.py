@@ -181,7 +181,7 @@ def _cropped(message: pb.MouthCrops) -> tuple[mouth.Mouths, float]:
     for n, image in enumerate(message.images):
         calls.check()
         with about(f"crop {n}"):
-            pixels = pictures.decode(image)
+            pixels, _ = pictures.decode(image)
         size = (mouth.WIDTH, mouth.HEIGHT)
         crops[n] = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)[..., :3]
     return mouth.Mouths(np.arange(len(crops)) / rate, crops), len(crops) / rate

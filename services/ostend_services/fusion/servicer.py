@@ -33,7 +33,7 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
     def __init__(self, settings: Settings) -> None:
         cv2.setNumThreads(0)  # Clips are spread over the cores already.
         self._settings = settings
-        self._database = Database(settings.home / "fusion.sqlite", store.MIGRATIONS, store.HEAD)
+        self._database = Database(settings, "fusion", store.MIGRATIONS, store.HEAD)
         self._loaded = functools.lru_cache(maxsize=8)(self._load)
 
     def Train(
@@ -155,7 +155,9 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
     def ListModels(self, request: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
         with self._database.read() as db:
             found = [pb.FusionModel(name=name, **summary) for name, summary in store.summaries(db)]
-        return pb.ListModelsResponse(models=found)
+        return pb.ListModelsResponse(
+            models=(m for m in found if calls.grant().allows("models", m.name))
+        )
 
     def ExportModel(
         self, request: pb.ExportModelRequest, context: Context
@@ -206,7 +208,7 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
 
 
 def _name(text: str) -> str:
-    return messages.name(text, "a model's name")
+    return calls.grant().check("models", messages.name(text, "a model's name"))
 
 
 def _conditions(

@@ -21,7 +21,7 @@ from ostend_services.runtime import messages
 class Spool:
     """A nameless file, so that a long lesson takes little memory and leaves nothing if it fails."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._lock = threading.Lock()
 
@@ -43,7 +43,10 @@ class Spool:
 class Intake:
     """`held` are the digests that need no encoding, as the lexicon has them."""
 
-    def __init__(self, hearing: Hearing, seeing: Seeing, spool: Spool, held: set[bytes]) -> None:
+    def __init__(
+        self, hearing: Hearing, seeing: Seeing, spool: Spool, held: set[bytes], encoder: str = ""
+    ) -> None:
+        self.encoder = encoder
         self._hearing, self._seeing, self._spool, self._held = hearing, seeing, spool, held
         self._model_id = hearing.model_id()
 
@@ -59,7 +62,11 @@ class Intake:
     def pictures(self, pictures: Sequence[lexicon_pb2.Picture]) -> list[Source]:
         sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
         new = [n for n, source in enumerate(sources) if source.digest not in self._held]
-        results = self._seeing.encode([pictures[n].image for n in new], reduced=True) if new else []
+        results = (
+            self._seeing.encode([pictures[n].image for n in new], self.encoder, reduced=True)
+            if new
+            else []
+        )
         for n, result in zip(new, results, strict=True):
             if result.HasField("failure"):
                 with about(sources[n].source or "a picture"):

@@ -45,6 +45,9 @@ class Observation:
             (recordings[recording.digest], [pictures[self._pictures[n].digest] for n in shown])
             for recording, shown in zip(self._recordings, self._shown, strict=True)
         )
+        store.set_encoder(db, lexicon, self._intake.encoder)
+        if self._intake.encoder == "given" and store.view_sizes(db, lexicon) > 1:
+            raise BadInput("BAD_TENSOR", "a lexicon's embeddings must all have the same length")
         added = store.add_events(db, lexicon, events)
         messages.check_count(store.count_events(db, lexicon), MAX_EVENTS, "events in one lexicon")
         _check_sound(sum(store.recordings_in(db, schema.events, lexicon).values()) / 2 / audio.RATE)
@@ -59,7 +62,7 @@ class Observation:
                 batch.append(request.picture)
                 sent, size = (
                     sent + 1,
-                    size + len(request.picture.image.file or request.picture.image.pixels.data),
+                    size + request.picture.ByteSize(),
                 )
                 messages.check_count(sent, MAX_PICTURES, "pictures")
             if batch and (step == "commit" or len(batch) == _BATCH_PICTURES or size > _BATCH_BYTES):

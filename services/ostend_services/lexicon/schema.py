@@ -40,7 +40,7 @@ lexicons = sa.Table(
     "lexicons",
     metadata,
     _key(),
-    *_required(name=sa.Text, revision=sa.Text, learned_events=sa.Integer),
+    *_required(name=sa.Text, revision=sa.Text, learned_events=sa.Integer, encoder=sa.Text),
     sa.UniqueConstraint("name", name="lexicons_name"),
     sqlite_autoincrement=True,  # Work in progress on a deleted lexicon must not land in a new one.
 )

@@ -22,13 +22,15 @@ class Seeing:
         self._peer = Peer("shape", settings)
         self._shape = shape_pb2_grpc.ShapeServiceStub(self._peer.channel)
 
-    def describe(self) -> shape_pb2.ShapeServiceDescribeResponse:
-        return self._peer.call(self._shape.Describe, shape_pb2.ShapeServiceDescribeRequest())
+    def describe(self, encoder: str) -> shape_pb2.ShapeServiceDescribeResponse:
+        return self._peer.call(
+            self._shape.Describe, shape_pb2.ShapeServiceDescribeRequest(encoder=encoder)
+        )
 
     def encode(
-        self, images: Sequence[common_pb2.Image], reduced: bool = False
+        self, images: Sequence[common_pb2.Image], encoder: str, reduced: bool = False
     ) -> Sequence[shape_pb2.EncodedImage]:
-        request = shape_pb2.EncodeRequest(images=images, include_reduced=reduced)
+        request = shape_pb2.EncodeRequest(images=images, encoder=encoder, include_reduced=reduced)
         return self._peer.call(self._shape.Encode, request).results
 
     def distances(self, queries: Sequence[ViewSet], references: shape_pb2.ViewSets) -> Floats:

@@ -27,7 +27,7 @@ from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.vocabulary import Heard, Vocabulary
 from ostend_services.lexicon.words import Word, named
 from ostend_services.media import audio
-from ostend_services.runtime import calls, messages, sound
+from ostend_services.runtime import calls, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
 
@@ -40,27 +40,30 @@ Result = TypeVar("Result")
 
 class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def __init__(self, settings: Settings) -> None:
-        self._home = settings.home
+        self._home = None if settings.database else settings.home
         self._ears, self._eyes = Hearing(settings), Seeing(settings)
-        self._database = Database(settings.home / "lexicon.sqlite", schema.MIGRATIONS, schema.HEAD)
+        self._database = Database(settings, "lexicon", schema.MIGRATIONS, schema.HEAD)
         self._vocabulary = functools.lru_cache(maxsize=16)(self._load)
 
     def Observe(
         self, requests: Iterator[pb.ObserveRequest], context: Context
     ) -> Iterator[pb.ObserveResponse]:
-        name = _lexicon(messages.first(requests, "begin"))
+        first = next(requests, pb.ObserveRequest())
+        name = _lexicon(messages.first(iter([first]), "begin"))
         with self._database.read() as db:
+            encoder = store.encoder_for(db, name, first.encoder)
             held = {
                 d
                 for t in (schema.recordings, schema.pictures)
                 for d in store.digest_ids(db, t, name)
             }
         with contextlib.closing(Spool(self._home)) as spool:
-            observation, done = Observation(Intake(self._ears, self._eyes, spool, held)), 0
+            observation, done = Observation(Intake(self._ears, self._eyes, spool, held, encoder)), 0
             for done in observation.take(requests):
                 yield pb.ObserveResponse(encoded=done)
             with self._database.write() as db:
                 added = observation.commit(db, name)
+        metrics.EVENTS.inc(added)
         yield pb.ObserveResponse(encoded=done, new_events=added)
 
     def Learn(self, request: pb.LearnRequest, context: Context) -> Iterator[pb.LearnResponse]:
@@ -124,6 +127,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
             listen,
             lambda lexicon: upgrade.refit(self._database, lexicon, self._ears),
         )
+        metrics.WORDS_HEARD.inc(len(heard))
         return pb.ListenResponse(words=map(replies.heard, heard))
 
     def StreamingListen(
@@ -135,15 +139,19 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         self._words(config.lexicon, wanted)
         chunks, latest = sound.chunks(requests), functools.partial(self._words, config.lexicon)
         for heard in listening.listen(self._ears, config.format, chunks, latest, wanted):
+            metrics.WORDS_HEARD.inc()
             yield pb.StreamingListenResponse(word=replies.heard(heard))
 
     def Look(self, request: pb.LookRequest, context: Context) -> pb.LookResponse:
         def look(lexicon: store.Lexicon) -> pb.LookResponse:
             vocabulary = self._vocabulary(lexicon)
             vocabulary.load_views(self._database)
-            encoded = self._eyes.encode(request.images)
+            encoded = self._eyes.encode(request.images, lexicon.encoder)
             views = [e.features.SerializeToString() for e in encoded if e.HasField("features")]
-            seen, reply = iter(vocabulary.look(self._eyes, views)), pb.LookResponse()
+            seen, reply = (
+                iter(vocabulary.look(self._eyes, lexicon.encoder, views)),
+                pb.LookResponse(),
+            )
             for image in encoded:
                 if image.HasField("failure"):
                     reply.results.add(failure=image.failure)
@@ -181,7 +189,8 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         reply = pb.ListLexiconsResponse()
         with self._database.read() as db:
             for name, events, words in store.summaries(db):
-                reply.lexicons.add(name=name, events=events, words=words)
+                if calls.grant().allows("lexicons", name):
+                    reply.lexicons.add(name=name, events=events, words=words)
         return reply
 
     def DeleteLexicon(
@@ -244,4 +253,4 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
 
 
 def _lexicon(name: str) -> str:
-    return messages.name(name, "a lexicon's name")
+    return calls.grant().check("lexicons", messages.name(name, "a lexicon's name"))

@@ -25,6 +25,8 @@ class Lexicon:
     revision: str
     """Changes whenever its words do."""
     learned_events: int
+    encoder: str
+    """The shape service's name for it. Empty until the lexicon has been shown something."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,29 @@ def find(db: sa.Connection, name: str) -> Lexicon:
 
 def find_or_create(db: sa.Connection, name: str) -> Lexicon:
     if not db.scalar(sa.select(schema.lexicons.c.id).filter_by(name=name)):
-        db.execute(schema.lexicons.insert().values(name=name, revision="", learned_events=0))
+        db.execute(
+            schema.lexicons.insert().values(name=name, revision="", learned_events=0, encoder="")
+        )
     return find(db, name)
+
+
+def encoder_for(db: sa.Connection, name: str, wanted: str) -> str:
+    """The lexicon's own, if it has one."""
+    own = db.scalar(sa.select(schema.lexicons.c.encoder).filter_by(name=name))
+    if own and wanted not in ("", own):
+        raise Conflict("OTHER_ENCODER", f"the lexicon {name!r} keeps its encoder, which is {own}")
+    return own or wanted or "outline"
+
+
+def set_encoder(db: sa.Connection, lexicon: Lexicon, encoder: str) -> None:
+    query = schema.lexicons.update().filter_by(id=lexicon.id)
+    db.execute(query.values(encoder=encoder_for(db, lexicon.name, encoder)))
+
+
+def view_sizes(db: sa.Connection, lexicon: Lexicon) -> int:
+    """How many sizes its pictures' encodings come in."""
+    sizes = sa.func.count(sa.func.length(schema.pictures.c.encoding).distinct())
+    return db.scalar(sa.select(sizes).where(schema.pictures.c.lexicon_id == lexicon.id)) or 0
 
 
 def delete(db: sa.Connection, lexicon: Lexicon) -> None:

@@ -33,10 +33,12 @@ def encode_recordings(database: Database, lexicon: store.Lexicon, ears: hearing.
 
 def encode_pictures(database: Database, lexicon: store.Lexicon, eyes: Seeing) -> None:
     def encode(files: Sequence[bytes]) -> list[bytes | None]:
-        results = eyes.encode([common_pb2.Image(file=file) for file in files])
+        results = eyes.encode([common_pb2.Image(file=file) for file in files], lexicon.encoder)
         return [None if r.HasField("failure") else r.features.SerializeToString() for r in results]
 
-    _encode_again(database, schema.pictures, lexicon, eyes.describe().model_id, encode)
+    _encode_again(
+        database, schema.pictures, lexicon, eyes.describe(lexicon.encoder).model_id, encode
+    )
 
 
 def refit(database: Database, lexicon: store.Lexicon, ears: hearing.Hearing) -> None:

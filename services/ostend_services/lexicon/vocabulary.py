@@ -35,7 +35,8 @@ class Vocabulary:
         self.reaches = 2 * self._radii * [1 - word.threshold for word in self.words]
         """The distances at which the words' scores fall to their thresholds."""
         self._frames = np.array([template.frames for template in self.templates])
-        self._prototypes: tuple[list[str], shape_pb2.ViewSets] | None = None
+        self._prototypes: tuple[list[str], shape_pb2.ViewSets, list[bytes]] | None = None
+        """The words that have things, their views, and the most typical view of each."""
 
     def active(self, names: Collection[str]) -> Ints:
         """The places of these words or, if none is named, of all."""
@@ -80,12 +81,18 @@ class Vocabulary:
             sets = {name: some for name, some in sets.items() if some}
             if not sets:
                 raise Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
-            self._prototypes = list(sets), seeing.view_sets(list(sets.values()))
+            self._prototypes = (
+                list(sets),
+                seeing.view_sets(list(sets.values())),
+                [s[0] for s in sets.values()],
+            )
 
-    def look(self, eyes: seeing.Seeing, views: Sequence[bytes]) -> list[list[tuple[str, float]]]:
+    def look(
+        self, eyes: seeing.Seeing, encoder: str, views: Sequence[bytes]
+    ) -> list[list[tuple[str, float]]]:
         """The names for each view, with their scores."""
         assert self._prototypes is not None
-        names, prototypes = self._prototypes
+        names, prototypes, _ = self._prototypes
         distances = eyes.distances([[view] for view in views], prototypes)
         return [
             [
@@ -93,8 +100,17 @@ class Vocabulary:
                 for n in row.argsort(kind="stable")
                 if row[n] <= min(1, _AS_NEAR * row.min())
             ]
-            for row in distances / eyes.describe().same_kind_distance
+            for row in distances
+            / (eyes.describe(encoder).same_kind_distance or self._own_limit(eyes))
         ]
+
+    def _own_limit(self, eyes: seeing.Seeing) -> float:
+        """If the encoder knows no limit: short of how far a view is from other words' things."""
+        assert self._prototypes is not None
+        _, prototypes, typical = self._prototypes
+        distances = eyes.distances([[view] for view in typical], prototypes)
+        others = distances[~np.eye(len(typical), dtype=bool)]
+        return max(1e-3, 0.75 * float(np.median(others))) if len(others) else 0.5
 
 
 def score(ratio: float) -> float:

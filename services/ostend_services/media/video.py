@@ -69,3 +69,18 @@ def decode_file(data: bytes, until: float = math.inf) -> Iterator[Frame]:
                     return
     except av.FFmpegError as error:
         raise BadInput("NOT_VIDEO", "the file is not a video, or is damaged") from error
+
+
+def spread(data: bytes, count: int, side: int) -> list[NDArray[Any]]:
+    """Up to `count` frames from all through a file, whose length need not be known beforehand."""
+    kept, step = [], 1
+    for n, frame in enumerate(decode_file(data)):
+        if n % step == 0:
+            kept.append(frame.pixels(side))
+        if len(kept) == 4 * count:
+            kept, step = kept[::2], 2 * step
+    if not kept:
+        raise BadInput("NOT_VIDEO", "the file has no picture track")
+    return [
+        kept[n] for n in np.linspace(0, len(kept) - 1, min(count, len(kept))).round().astype(int)
+    ]

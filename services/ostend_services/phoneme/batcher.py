@@ -7,6 +7,7 @@ from concurrent.futures import Future
 
 from ostend_services.phoneme.model import Model, Output, State
 from ostend_services.phoneme.spectrum import Matrix
+from ostend_services.runtime import metrics
 
 _Job = tuple[Matrix, State, Future[Output]]
 
@@ -31,6 +32,7 @@ class Batcher:
             for job in waiting + [self._jobs.get() for _ in range(self._jobs.qsize())]:
                 by_length[len(job[0])].append(job)
             for jobs in by_length.values():
+                metrics.BATCH_SIZE.observe(len(jobs))
                 features, states, results = zip(*jobs, strict=True)
                 try:
                     outputs = self._model.run(features, states)

@@ -20,7 +20,7 @@ from ostend_services.phoneme.recognizer import Heard, Recognizer
 from ostend_services.phoneme.spectrum import HOP
 from ostend_services.phoneme.utterances import Utterance
 from ostend_services.phoneme.viterbi import Phone
-from ostend_services.runtime import calls, messages, sound
+from ostend_services.runtime import calls, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 
 _ALTERNATIVES, _LEAST_ALTERNATIVE = 3, 0.05
@@ -31,6 +31,8 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
     def __init__(self, settings: Settings) -> None:
         folders = [settings.phoneme_model, *sorted(BUNDLED.iterdir())]
         self._models = {model: Batcher(model) for model in map(Model, filter(None, folders))}
+        for model in self._models:
+            metrics.MODELS.labels(model.name, model.model_id).set(1)
         # The first call should not wait for the net to load or the loops to compile.
         Recognizer(self._model("")).finish(np.zeros(RATE // 10, np.float32))
 
@@ -54,6 +56,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
             if request.include_features:
                 embeddings.append(heard.embeddings.astype(np.float16))
                 speech.append(_speech(heard))
+        metrics.AUDIO_SECONDS.inc(recognizer.samples / RATE)
         reply.duration.CopyFrom(wire.duration(recognizer.samples / RATE))
         if request.include_posteriors:
             reply.posteriors.CopyFrom(wire.pack(np.concatenate(posteriors)))
@@ -94,8 +97,10 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
 
         if config.whole_file:
             yield from map(news, recognizer.whole(sound.decode_upload(chunks)))
+            metrics.AUDIO_SECONDS.inc(recognizer.samples / RATE)
             return
         for samples in sound.decode_pcm(chunks, config.format, math.inf):
+            metrics.AUDIO_SECONDS.inc(len(samples) / RATE)
             heard = recognizer.push(samples)
             if heard and (
                 heard.phones or heard.utterances or config.interim or config.include_features

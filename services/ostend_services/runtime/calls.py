@@ -3,6 +3,8 @@
 import contextvars
 import functools
 import queue
+import random
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,10 +12,13 @@ from typing import TypeVar
 
 import grpc
 
+from ostend_services.runtime.access import Grant
 from ostend_services.runtime.cpu import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 class Cancelled(Exception):
@@ -23,12 +28,21 @@ class Cancelled(Exception):
 class Call:
     def __init__(self, context: grpc.ServicerContext) -> None:
         self._context = context
+        self.grant = Grant()
+        given = {key: str(value) for key, value in context.invocation_metadata()}
+        self.authorization, self.id = given.get("authorization", ""), given.get("x-request-id", "")
+        if not _REQUEST_ID.fullmatch(self.id):
+            self.id = f"{random.getrandbits(64):016x}"
         self._outgoing: set[grpc.Future] = set()
         context.add_callback(self._cancel_outgoing)
 
     def check(self) -> None:
         if not self._context.is_active():
             raise Cancelled
+
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        """For calls to other services, which are made in the caller's name."""
+        return ("x-request-id", self.id), ("authorization", self.authorization)
 
     def timeout(self) -> float | None:
         """Seconds until the deadline. With none, gRPC reports a number too large to pass on."""
@@ -59,6 +73,10 @@ def check() -> None:
     """Raise Cancelled if nobody is waiting for the present work any more."""
     if call := current.get(None):
         call.check()
+
+
+def grant() -> Grant:
+    return current.get().grant
 
 
 def compute(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -17,6 +17,7 @@ from grpc_status import rpc_status
 from ostend import wire
 from ostend_services import errors
 from ostend_services.runtime import calls, logs, metrics
+from ostend_services.runtime.access import Tokens
 
 MAX_CALLS = 256
 """Calls and streams under way in one service. The server keeps threads beyond these for health."""
@@ -25,6 +26,8 @@ STATUS_CODES: dict[type[errors.Refusal], grpc.StatusCode] = {
     errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
     errors.Conflict: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
+    errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.TimedOut: grpc.StatusCode.DEADLINE_EXCEEDED,
 }
@@ -36,10 +39,12 @@ _KINDS: dict[tuple[bool, bool], tuple[str, Callable[..., Any]]] = {
 
 
 def handler_for(
-    service: ServiceDescriptor, servicer: Callable[[], object], idle_seconds: float
+    service: ServiceDescriptor, servicer: Callable[[], object], tokens: Tokens, idle_seconds: float
 ) -> grpc.GenericRpcHandler:
     slots = threading.Semaphore(MAX_CALLS)
-    methods = {m.name: _Method(m, servicer, slots, idle_seconds).handler for m in service.methods}
+    methods = {
+        m.name: _Method(m, servicer, slots, tokens, idle_seconds).handler for m in service.methods
+    }
     return grpc.method_handlers_generic_handler(service.full_name, methods)
 
 
@@ -49,10 +54,12 @@ class _Method:
         method: MethodDescriptor,
         servicer: Callable[[], object],
         slots: threading.Semaphore,
+        tokens: Tokens,
         idle_seconds: float,
     ) -> None:
         self._method, self._servicer, self._slots = method, servicer, slots
-        self._idle_seconds = idle_seconds
+        self._tokens, self._idle_seconds = tokens, idle_seconds
+        self._writes = not wire.only_reads(method)
         self._request_type = message_factory.GetMessageClass(method.input_type)
         kind, make = _KINDS[method.client_streaming, method.server_streaming]
         self._labels = (kind, method.containing_service.full_name, method.name)
@@ -91,10 +98,13 @@ class _Method:
     def _serving(self, context: grpc.ServicerContext) -> Iterator[Callable[..., Any]]:
         began, code, reason = time.perf_counter(), grpc.StatusCode.CANCELLED, None
         self._started.inc()
-        calls.current.set(calls.Call(context))
-        admitted = self._slots.acquire(blocking=False)
+        call, admitted = calls.Call(context), False
+        calls.current.set(call)
         try:
-            if not admitted:
+            call.grant = self._tokens.grant(call.authorization)
+            if call.grant.read_only and self._writes:
+                raise errors.Forbidden("NOT_ALLOWED", "this token may only read")
+            if not (admitted := self._slots.acquire(blocking=False)):
                 raise errors.OverLimit("BUSY", f"the service is at its limit of {MAX_CALLS} calls")
             yield getattr(self._servicer(), self._method.name)
             code = grpc.StatusCode.OK
@@ -106,7 +116,7 @@ class _Method:
                 self._slots.release()
             if code == grpc.StatusCode.CANCELLED and context.time_remaining() <= 0:
                 code = grpc.StatusCode.DEADLINE_EXCEEDED
-            self._record(code, reason, time.perf_counter() - began)
+            self._record(call, code, reason, time.perf_counter() - began)
 
     def _explain(self, error: Exception) -> tuple[grpc.StatusCode, str, str]:
         if isinstance(error, errors.Refusal):
@@ -116,12 +126,16 @@ class _Method:
         logs.exception("failed", method=self._method.full_name)
         return grpc.StatusCode.INTERNAL, "INTERNAL", "the service failed; its log says why"
 
-    def _record(self, code: grpc.StatusCode, reason: str | None, seconds: float) -> None:
+    def _record(
+        self, call: calls.Call, code: grpc.StatusCode, reason: str | None, seconds: float
+    ) -> None:
         label = "OK" if code == grpc.StatusCode.OK else code.name.title().replace("_", "")
         metrics.HANDLED.labels(*self._labels, label.replace("Cancelled", "Canceled")).inc()
         metrics.SECONDS.labels(*self._labels).observe(seconds)
         name, rounded = self._method.full_name, round(seconds, 4)
-        logs.info("call", method=name, code=code.name, reason=reason, seconds=rounded)
+        logs.info(
+            "call", method=name, code=code.name, reason=reason, seconds=rounded, request=call.id
+        )
 
 
 def _status(code: grpc.StatusCode, reason: str, message: str) -> grpc.Status:

@@ -26,7 +26,7 @@ class Peer:
                 "NO_PEER", f"the {name} service is needed: serve it too, or give --{name} ADDRESS"
             )
         self._name, self._address = name, settings.peers[name]
-        self.channel = wire.connect(self._address)
+        self.channel = wire.connect(self._address, settings.tls)
 
     def call(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
@@ -34,7 +34,9 @@ class Peer:
         """Make a call. The other service's refusal is raised as this one's own."""
         call = calls.current.get()
         try:
-            return call.wait_for(method.future(request, timeout=call.timeout()))
+            return call.wait_for(
+                method.future(request, timeout=call.timeout(), metadata=call.metadata())
+            )
         except grpc.RpcError as error:
             raise self._translated(error) from error
 
@@ -42,7 +44,8 @@ class Peer:
         """A two-way stream. `requests` is read on another thread, as part of this call."""
         context, source = contextvars.copy_context(), iter(requests)
         within = iter(lambda: context.run(next, source, None), None)
-        return self._translating(wire.converse(method, within, calls.current.get().timeout()))
+        call = calls.current.get()
+        return self._translating(wire.converse(method, within, call.timeout(), call.metadata()))
 
     def _translating(self, replies: Iterator[Any]) -> Iterator[Any]:
         try:

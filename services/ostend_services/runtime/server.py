@@ -2,7 +2,9 @@
 
 import dataclasses
 import importlib
+import ipaddress
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +17,13 @@ from grpc_reflection.v1alpha import reflection
 from ostend import wire
 from ostend_services.errors import BadInput, Unavailable
 from ostend_services.runtime import handlers, logs
+from ostend_services.runtime.access import Tokens
 from ostend_services.runtime.settings import Settings
 
 _SPARE_THREADS = 32
 _METRICS_PORT_OFFSET = 1000
+_RECONNECT = [("grpc.max_connection_age_ms", 120_000)]
+"""So that callers look the name up again, and find new replicas. Calls under way go on."""
 
 
 class Server:
@@ -28,10 +33,14 @@ class Server:
         threads = handlers.MAX_CALLS * len(settings.services) + _SPARE_THREADS
         self._server = grpc.server(
             ThreadPoolExecutor(threads, "grpc"),
-            options=[*wire.MESSAGE_LIMITS, ("grpc.so_reuseport", 0)],
+            options=[*wire.MESSAGE_LIMITS, ("grpc.so_reuseport", 0), *_RECONNECT],
         )
-        self.address = self._bind(settings.listen)
-        here = dict.fromkeys(settings.services, _reachable(self.address))
+        self._tokens, credentials = Tokens(settings.tokens), _credentials(settings)
+        self.address = own = self._bind(settings.listen, credentials)
+        if credentials:  # Its certificate need not name loopback, so it calls itself another way.
+            self._private = tempfile.TemporaryDirectory(prefix="ostend-")
+            own = self._bind(f"unix:{self._private.name}/socket", None)
+        here = dict.fromkeys(settings.services, _reachable(own))
         self._settings = dataclasses.replace(settings, peers={**here, **settings.peers})
         self._servicers: dict[str, object] = {}
         self._loading = threading.Lock()
@@ -56,11 +65,15 @@ class Server:
         self._health.enter_graceful_shutdown()
         self._server.stop(grace_seconds).wait()
 
-    def _bind(self, address: str) -> str:
+    def _bind(self, address: str, credentials: grpc.ServerCredentials | None) -> str:
         try:
-            port = self._server.add_insecure_port(address)
+            if credentials:
+                port = self._server.add_secure_port(address, credentials)
+            else:
+                port = self._server.add_insecure_port(address)
         except RuntimeError as error:
             message = f"cannot listen on {address}: it is in use, or no address of this machine"
+            message += ", or the certificate and key do not fit" if credentials else ""
             raise Unavailable("CANNOT_LISTEN", message) from error
         return address if address.startswith("unix:") else f"{_split(address)[0]}:{port}"
 
@@ -68,7 +81,7 @@ class Server:
         contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
         (service,) = contract.services_by_name.values()
         servicer: Callable[[], object] = lambda: self._servicers.get(name) or self._servicer(name)  # noqa: E731
-        handler = handlers.handler_for(service, servicer, self._settings.idle_seconds)
+        handler = handlers.handler_for(service, servicer, self._tokens, self._settings.idle_seconds)
         self._server.add_generic_rpc_handlers([handler])
         return str(service.full_name)
 
@@ -85,18 +98,44 @@ def serve(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    if not settings.listen.startswith("unix:"):
-        _split(settings.listen)
     server = Server(settings)
     try:
         metrics = _serve_metrics(settings)
         server.load()
         logs.info("serving", services=settings.services, address=server.address, metrics=metrics)
-        stopping.wait()
+        while not stopping.wait(0.1):  # A signal that lands on another thread wakes nobody.
+            pass
         logs.info("draining", grace_seconds=settings.grace_seconds)
     finally:
         server.drain(settings.grace_seconds)
     logs.info("stopped")
+
+
+def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    guarded = settings.tokens or settings.mutual_tls or settings.insecure
+    if not (_is_local(settings.listen) or guarded):
+        message = (
+            f"{settings.listen} is open to other machines: give --tokens or --mutual-tls, "
+            "or --insecure to let anyone there read and delete everything"
+        )
+        raise BadInput("UNGUARDED", message)
+    ca, cert, key = settings.tls.read()
+    if settings.mutual_tls and not (ca and cert):
+        raise BadInput("BAD_TLS", "--mutual-tls needs --tls-ca, --tls-cert and --tls-key")
+    if not (cert and key):
+        return None
+    return grpc.ssl_server_credentials(
+        [(key, cert)], ca if settings.mutual_tls else None, settings.mutual_tls
+    )
+
+
+def _is_local(address: str) -> bool:
+    if address.startswith("unix:") or (host := _split(address)[0]) == "localhost":
+        return True
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
 
 
 def _serve_metrics(settings: Settings) -> str | None:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SERVICES = ("phoneme", "segment", "shape", "lexicon", "fusion")
+from ostend.reaching import SERVICES, Tls
+
 DEFAULT_ADDRESS = "127.0.0.1:7350"
 
 
@@ -17,5 +18,12 @@ class Settings:
     peers: Mapping[str, str] = field(default_factory=dict)
     """The address of each service that this process calls."""
     phoneme_model: Path | None = None
+    database: str | None = field(default=None, repr=False)
+    """A PostgreSQL URL. With none, each service has an SQLite file in `home`."""
+    tokens: Path | None = None
+    tls: Tls = field(default_factory=Tls)
+    mutual_tls: bool = False
+    insecure: bool = False
+    """Whether anyone beyond this machine may call with no credentials."""
     grace_seconds: float = 25
     idle_seconds: float = 300

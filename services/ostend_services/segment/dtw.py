@@ -13,6 +13,8 @@ from ostend_services.segment.frames import Floats, Ints
 MAX_STEP = 3
 PENALTIES = tuple(map(np.float32, (0.12, 0, 0.1, 0.18)))
 """By step. With less, a match slides over whatever does not fit."""
+SLOW, REFUND = np.float32(1.5), np.float32(0.11)
+"""A match over SLOW times its query's length is a drawl, and gets this back for each time more."""
 FAR = np.float32(1e6)
 _HALF, _THIRD = np.float32(1 / 2), np.float32(1 / 3)
 
@@ -40,13 +42,13 @@ def fresh_memory(rows: int) -> tuple[Floats, Ints]:
 
 @compiled
 def sweep(
-    cosines: Floats, bounds: Ints, ceiling: Floats, names: Ints, memory: Floats, origins: Ints
+    cosines: Floats, bounds: Ints, ceiling: Floats, first: int, memory: Floats, origins: Ints
 ) -> tuple[Floats, Ints]:
     """For each query and each frame, the distance and start of the best match that ends there.
 
     Query q owns rows bounds[q] to bounds[q + 1] of `cosines`. A frame costs its `ceiling` less its
-    cosine: 1 for a real frame, and FAR for one that no match may cover. Starts are given by the
-    frames' `names`. It goes on from `memory` and `origins`, and brings them up to date.
+    cosine: 1 for a real frame, and FAR for one that no match may cover. Frames are numbered from
+    `first`. It goes on from `memory` and `origins`, and brings them up to date.
     """
     width = cosines.shape[1]
     distances = np.empty((len(bounds) - 1, width), np.float32)
@@ -69,7 +71,7 @@ def sweep(
                 for j in range(width):
                     totals[now, j + MAX_STEP], tags[now, j + MAX_STEP] = (
                         costs[j + MAX_STEP],
-                        names[j],
+                        first + j,
                     )
             else:
                 _next_row(costs, totals[1 - now], tags[1 - now], totals[now], tags[now])
@@ -78,10 +80,10 @@ def sweep(
                 origins[i, j] = tags[now, width + j]
         scale = np.float32(1 / (bounds[q + 1] - bounds[q]))
         for j in range(width):
-            distances[q, j], starts[q, j] = (
-                totals[now, j + MAX_STEP] * scale,
-                tags[now, j + MAX_STEP],
-            )
+            starts[q, j] = tags[now, j + MAX_STEP]
+            pace = min(np.float32(first + j + 1 - starts[q, j]) * scale, np.float32(MAX_STEP))
+            drawl = max(pace - SLOW, np.float32(0))
+            distances[q, j] = totals[now, j + MAX_STEP] * scale - REFUND * drawl
     return distances, starts
 
 

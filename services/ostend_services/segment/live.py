@@ -11,6 +11,7 @@ from ostend_services.segment.frames import LONGEST_PAUSE, PAUSE_EDGE, Floats
 _FEWEST, _MOST = 3, 10
 """Frames in one sweep."""
 _WAIT, _LONGEST_WAIT = 6, 100
+_REMEMBERED = 8192
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Spotter:
         self._queries: Sequence[Query] = []
         self._bounds = np.zeros(1, np.int32)
         self._memory = dtw.fresh_memory(0)
-        self._now = self._quiet = 0
+        self._now = self._quiet = self._swept = 0
+        self._times = np.zeros(_REMEMBERED, int)
+        """Where in the stream the frames that were last swept lie."""
         self._spoken = False
         self._held: list[tuple[int, Floats]] = []
         """The frames of a pause that may yet prove short enough to be passed over."""
@@ -97,19 +100,17 @@ class Spotter:
         ready, self._ready = self._ready, []
         if not ready or not self._queries:
             return
-        names, frames = np.array([n for n, _ in ready], np.int32), np.array([f for _, f in ready])
+        first, frames = self._swept, np.array([frame for _, frame in ready])
+        self._swept += len(ready)
+        self._times[np.arange(first, self._swept) % _REMEMBERED] = [time for time, _ in ready]
         ceiling = np.ones(len(ready), np.float32)
         distances, starts = dtw.sweep(
-            self._rows @ frames.T, self._bounds, ceiling, names, *self._memory
+            self._rows @ frames.T, self._bounds, ceiling, first, *self._memory
         )
         for q in np.flatnonzero(distances.min(axis=1) <= self._limits).tolist():
             j = distances[q].argmin()
-            found = Match(
-                self._queries[q].id,
-                int(starts[q, j]),
-                int(names[j]) + 1,
-                max(0, float(distances[q, j])),
-            )
+            start, last = self._times[np.array([starts[q, j], first + j]) % _REMEMBERED].tolist()
+            found = Match(self._queries[q].id, start, last + 1, max(0, float(distances[q, j])))
             if found.id in self._given and found.overlaps(self._given[found.id]):
                 continue
             same = [
@@ -136,5 +137,5 @@ class Spotter:
         """Whether a longer query has matched all the speech from this one's start until now."""
         if self._quiet >= _WAIT:
             return False
-        totals, starts = self._memory[0][:, 1, -1], self._memory[1][:, -1]
-        return bool(((totals <= self._promising) & (starts <= match.start + 2)).any())
+        starts = self._memory[1][self._memory[0][:, 1, -1] <= self._promising, -1]
+        return bool((self._times[starts % _REMEMBERED] <= match.start + 2).any())

@@ -46,13 +46,13 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     """Rows of query, recording, start frame and end frame, and the distance of each."""
     reel, rows = block.reel, np.concatenate(block.queries)
     bounds = np.cumsum([0, *map(len, block.queries)], dtype=np.int32)
-    memory, names = dtw.fresh_memory(len(rows)), np.arange(len(reel.ceiling), dtype=np.int32)
+    memory = dtw.fresh_memory(len(rows))
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
     for begin in range(0, len(reel.ceiling), _COLUMNS):
         some = slice(begin, begin + _COLUMNS)
         cosines = rows @ reel.embeddings[some].T
-        found = dtw.sweep(cosines, bounds, reel.ceiling[some], names[some], *memory)
+        found = dtw.sweep(cosines, bounds, reel.ceiling[some], begin, *memory)
         distances[:, some], starts[:, some] = found
     matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
     matches[:, :2] += (block.first_query, reel.first)

@@ -66,6 +66,26 @@ def upright_histogram(gradients: Gradients, directions: int, turn: float) -> Dou
     return soft_histogram(places, (4, 4, directions), (False, False, True), np.abs(gradients))
 
 
+def axial_histogram(
+    patch: Patch, gradients: Gradients, bins: tuple[int, int, int], turn: float
+) -> Doubles:
+    """Edge directions on a grid along the object's long axis, with its four quarters folded."""
+    axis = np.exp(-0.5j * np.angle((np.abs(patch.outline) * _PLACE**2).sum()))
+    place, turned = _PLACE * axis, gradients * axis
+    turned = np.where(place.real < 0, -turned.conj(), turned)
+    turned = np.where(place.imag < 0, turned.conj(), turned)
+    places = (np.abs(place.real) / 0.8, np.abs(place.imag) / 0.6, np.angle(turned) / turn)
+    return soft_histogram(places, bins, (False, False, True), np.abs(gradients))
+
+
+def marking_histogram(patch: Patch) -> Doubles:
+    """Inner pixels by radius, and how sharply hue and brightness change there, whatever the hue."""
+    logs = np.log(patch.colours.reshape(_SIDE, _SIDE, 3) + np.float32(12))
+    change = sum(np.abs(_gradients(logs[..., n] - logs[..., 1])) for n in (0, 2))
+    places = (_RADIUS, np.sqrt(change / 2), np.sqrt(np.abs(patch.inner) / 2))
+    return soft_histogram(places, (3, 6, 4), weights=patch.inside)
+
+
 def texture_histogram(patch: Patch) -> Doubles:
     """Inner pixels by radius, edge strength, and how far the edge points away from the radius."""
     strength = np.abs(patch.inner)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ostend_services.errors import BadInput
-from ostend_services.media.images import Pixels
+from ostend_services.media.images import BOX_MARGIN, Pixels
 
 Mask = Pixels
 Floats = NDArray[np.float32]
@@ -29,7 +29,10 @@ _SHADE = 0.45
 _GROUND, _FIGURE = 3.5, 6.5
 """In standard deviations from the background."""
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_REMEDY = "show one object on a plain background, or give a PNG that is transparent around it"
+_REMEDY = (
+    "show one object on a plain background, give a box, a mask or a photo of the empty scene, "
+    "or use the dinov2 encoder"
+)
 
 
 @dataclass(frozen=True)
@@ -41,21 +44,45 @@ class Figure:
     """True if the outline is all that there is to see."""
 
 
-def find_object(image: Pixels) -> Figure:
+def find_object(image: Pixels, background: Pixels | None = None) -> Figure:
     if image.shape[2] == 4 and _rim(image[..., 3]).mean() < 128:
         return Figure(image, _main_region((image[..., 3] > 127).astype(np.uint8)))
     height, width = image.shape[:2]
     if min(height, width) < 8:
         raise _no_object()
-    if (silhouette := _silhouette(image)) is not None:
+    if background is None and (silhouette := _silhouette(image)) is not None:
         return Figure(image, _main_region(silhouette), silhouette=True)
     scale = min(1.0, _SIDE / max(height, width))
     size = (max(8, round(width * scale)), max(8, round(height * scale)))
     small = cv2.resize(np.ascontiguousarray(image[..., :3]), size, interpolation=cv2.INTER_LINEAR)
-    mask = _main_region(_separate(small))
-    _check_plain(small, mask)
+    if background is None:
+        mask = _main_region(_separate(small, *_against_the_rim(small)))
+        _check_plain(small, mask)
+    else:
+        empty = cv2.resize(background, size, interpolation=cv2.INTER_LINEAR)
+        mask = _main_region(_separate(cv2.absdiff(small, empty), *_against(empty, small)))
     mask = cv2.resize(mask, (width, height), interpolation=cv2.INTER_LINEAR)
     return Figure(image, cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY)[1])
+
+
+def cut_out(figure: Figure) -> Pixels:
+    """The object alone, transparent all round, with the margin that a box would have."""
+    x, y, width, height = cv2.boundingRect(figure.mask)
+    tight = np.dstack([figure.image[..., :3], figure.mask])[y : y + height, x : x + width]
+    return np.pad(
+        tight, [(1 + round(BOX_MARGIN * size),) * 2 for size in (height, width)] + [(0, 0)]
+    )
+
+
+def quality(figure: Figure) -> float:
+    """The share of the outline that runs along an edge, and not along the picture's border."""
+    outlines, _ = cv2.findContours(figure.mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    x, y = max(outlines, key=len)[::3, 0].T
+    height, width = figure.mask.shape
+    around = np.array([[-2], [2], [0], [0]])
+    near = figure.image[(y + around).clip(0, height - 1), (x + around[::-1]).clip(0, width - 1)]
+    inside = (x > 0) & (y > 0) & (x < width - 1) & (y < height - 1)
+    return float((inside & (np.ptp(near, axis=0).max(axis=1) >= 16)).mean())
 
 
 def _silhouette(image: Pixels) -> Mask | None:
@@ -73,7 +100,18 @@ def _colours(image: np.ndarray) -> Floats:
     return np.asarray(cv2.transform(cv2.LUT(image, _LOG), _AXES), np.float32)
 
 
-def _separate(image: Pixels) -> Mask:
+def _against(empty: Pixels, image: Pixels) -> tuple[Floats, Floats]:
+    """As `_against_the_rim`, where each pixel has a background colour of its own."""
+    change = np.subtract(*(_colours(cv2.GaussianBlur(some, (5, 5), 0)) for some in (image, empty)))
+    mean, covariance = background_gaussian(_rim(change))  # The exposure may have changed.
+    strict = _deviations(change, mean, covariance)
+    if covariance[0, 0] + covariance[1, 1] > 0.15**2 or (strict > _FIGURE).mean() > 0.7:
+        raise BadInput("CLUTTERED", "the photo of the empty scene does not match the picture")
+    return strict, _deviations(change, mean, covariance + _SHADOW)
+
+
+def _against_the_rim(image: Pixels) -> tuple[Floats, Floats]:
+    """How far each pixel is from the background, and how far if it may be in shadow."""
     smooth = cv2.GaussianBlur(image, (3, 3), 0.6)
     colours, rim = _colours(smooth), _rim(smooth)[None]
     mean, covariance = background_gaussian(_colours(rim)[0])
@@ -85,6 +123,10 @@ def _separate(image: Pixels) -> Mask:
     if band.mean() > 0.04:  # What runs from side to side is a table or a wall.
         other = _deviations(colours, *background_gaussian(colours[band][:, [0, -1]].reshape(-1, 3)))
         strict, loose = np.minimum(strict, other), np.minimum(loose, other)
+    return strict, loose
+
+
+def _separate(image: Pixels, strict: Floats, loose: Floats) -> Mask:
     figure, plain = loose > _FIGURE, strict > _FIGURE
     if figure.sum() < 0.25 * plain.sum():  # The object differs only in brightness.
         figure = strict > max(_FIGURE, 0.6 * float(np.percentile(strict[plain], 75)))

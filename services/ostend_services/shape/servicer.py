@@ -1,5 +1,9 @@
 """The shape service's gRPC face."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import cv2
 import grpc
 import numpy as np
@@ -9,11 +13,13 @@ from ostend.v1 import common_pb2, shape_pb2_grpc
 from ostend.v1 import shape_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
 from ostend_services.media import images
-from ostend_services.runtime import calls, messages, pictures
+from ostend_services.runtime import calls, messages
 from ostend_services.runtime.settings import Settings
-from ostend_services.shape import compare, encoder, figure
+from ostend_services.shape import compare, encoders, figure, outline, paper
+from ostend_services.shape.encoder import View
 
-MAX_IMAGES = 1000
+MAX_IMAGES, MAX_VIDEOS = 1000, 100
+_VIEWS_A_VIDEO = 15
 MAX_DISTANCES = 25_000_000
 _CHANNELS = {
     pb.CHANNEL_UNSPECIFIED: "shape",
@@ -25,12 +31,22 @@ _CHANNELS = {
 class Servicer(shape_pb2_grpc.ShapeServiceServicer):
     def __init__(self, settings: Settings) -> None:
         cv2.setNumThreads(0)  # Images are spread over the cores already.
+        self._home = settings.home
 
     def Encode(self, request: pb.EncodeRequest, context: grpc.ServicerContext) -> pb.EncodeResponse:
-        messages.check_count(len(request.images), MAX_IMAGES, "images")
-        messages.check_one_model({encoder.MODEL_ID, request.model_id or encoder.MODEL_ID})
+        encoder = encoders.named(request.encoder, self._home)
+        _check_counts(request)
+        messages.check_one_model({encoder.model_id, request.model_id or encoder.model_id})
+
+        def image(given: common_pb2.Image) -> pb.EncodedImage:
+            return _encoded(encoder, encoder.see(given), request)
+
+        def film(given: bytes) -> pb.EncodedImage:
+            return pb.EncodedImage(features=_features(encoder, _filmed(encoder, given)))
+
         return pb.EncodeResponse(
-            results=calls.compute(lambda image: _encoded(image, request), request.images)
+            results=calls.compute(functools.partial(_or_failure, image), request.images),
+            videos=calls.compute(functools.partial(_or_failure, film), request.videos),
         )
 
     def Compare(
@@ -40,8 +56,11 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
             raise BadInput("BAD_CHANNEL", f"{request.channel} is not a channel")
         channel, among = _CHANNELS[request.channel], not request.HasField("references")
         sides = [request.queries] if among else [request.queries, request.references]
-        messages.check_one_model({s.features.model_id or encoder.MODEL_ID for s in sides})
-        sets = [_sets(side, channel) for side in sides]
+        ids, sets = zip(
+            *(self._sets(side, channel, request.encoder) for side in sides), strict=True
+        )
+        messages.check_one_model(set(ids))
+        measure = paper.set_distances if ids[0] == paper.MODEL_ID else compare.set_distances
         queries, references = sets[0], sets[-1]
         if queries.views.shape[1] != references.views.shape[1]:
             raise BadInput("BAD_TENSOR", "the views differ in their number of dimensions")
@@ -52,7 +71,7 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
         messages.check_count(len(queries) * count, MAX_DISTANCES, "distances")
 
         def block(some: range) -> tuple[np.ndarray, ...]:
-            distances = compare.set_distances(queries, some, references)
+            distances = measure(queries, some, references)
             if ranked and among:
                 np.fill_diagonal(distances[:, some.start :], np.inf)
             return compare.nearest(distances, count) if ranked else (distances,)
@@ -67,46 +86,87 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
     def Describe(
         self, request: pb.ShapeServiceDescribeRequest, context: grpc.ServicerContext
     ) -> pb.ShapeServiceDescribeResponse:
+        encoder = encoders.named(request.encoder, self._home)
         return pb.ShapeServiceDescribeResponse(
-            model_id=encoder.MODEL_ID, same_kind_distance=encoder.SAME_KIND_DISTANCE
+            model_id=encoder.model_id, same_kind_distance=encoder.same_kind_distance
         )
 
+    def _sets(self, side: pb.ViewSets, channel: str, name: str) -> tuple[str, compare.Sets]:
+        """Also the id of their encoder."""
+        if side.HasField("features") + bool(side.images) + bool(side.videos) != 1:
+            raise BadInput("NO_VIEWS", "view sets need one of features, images and videos")
+        features, sizes = side.features, list(side.sizes)
+        if not side.HasField("features"):
+            encoder = encoders.named(name, self._home)
+            _check_counts(side)
 
-def _encoded(image: common_pb2.Image, request: pb.EncodeRequest) -> pb.EncodedImage:
+            def views_of(n: int) -> list[View]:
+                with about(f"{'video' if side.videos else 'image'} {n}"):
+                    return (
+                        _filmed(encoder, side.videos[n])
+                        if side.videos
+                        else [encoder.see(side.images[n]).view]
+                    )
+
+            groups = list(calls.compute(views_of, range(len(side.videos or side.images))))
+            features = _features(encoder, [view for group in groups for view in group])
+            sizes = list(map(len, groups)) if side.videos else sizes
+        views = messages.floats(getattr(features, channel), channel, 2)
+        sizes = sizes or [1] * len(views)
+        if not len(views) or min(sizes) < 1 or sum(sizes) != len(views):
+            message = f"the sets' sizes must be positive and add up to {len(views)} views"
+            raise BadInput("BAD_SIZES", message)
+        return features.model_id, compare.Sets(views, np.cumsum([0, *sizes]))
+
+
+def _check_counts(request: pb.EncodeRequest | pb.ViewSets) -> None:
+    messages.check_count(len(request.images), MAX_IMAGES, "images")
+    messages.check_count(len(request.videos), MAX_VIDEOS, "videos")
+
+
+def _or_failure(work: Callable[[Any], pb.EncodedImage], item: Any) -> pb.EncodedImage:
     try:
-        found = figure.find_object(pictures.decode(image))
+        return work(item)
     except (BadInput, OverLimit) as error:
         return pb.EncodedImage(
             failure=common_pb2.Failure(reason=error.reason, message=error.message)
         )
-    view = encoder.encode(found)
-    return pb.EncodedImage(
-        features=pb.ViewFeatures(
-            model_id=encoder.MODEL_ID,
-            shape=wire.pack(view.shape[None], "<f2"),
-            colour=wire.pack(view.colour[None], "<f2"),
-        ),
-        reduced=images.encode(found.image) if request.include_reduced else b"",
-        mask=images.encode(found.mask) if request.include_mask else b"",
+
+
+def _filmed(encoder: encoders.Encoder, data: bytes) -> list[View]:
+    from ostend_services.media import video  # PyAV is slow to import.
+
+    views, problem = [], BadInput("NO_IMAGE", 'the encoder "given" takes only embeddings')
+    for pixels in video.spread(data, _VIEWS_A_VIDEO, images.SIDE):
+        try:
+            views += [encoder.of_pixels(pixels, None).view] if encoder.of_pixels else []
+        except BadInput as error:
+            problem = error
+    if not views:
+        raise problem
+    return views
+
+
+def _features(encoder: encoders.Encoder, views: list[View]) -> pb.ViewFeatures:
+    if len({len(view.shape) for view in views}) > 1:
+        raise BadInput("BAD_TENSOR", "the embeddings differ in their number of dimensions")
+    return pb.ViewFeatures(
+        model_id=encoder.model_id,
+        shape=wire.pack([view.shape for view in views], "<f2"),
+        colour=wire.pack([view.colour for view in views], "<f2"),
     )
 
 
-def _sets(side: pb.ViewSets, channel: str) -> compare.Sets:
-    def view(index: int) -> np.ndarray:
-        with about(f"image {index}"):
-            found = figure.find_object(pictures.decode(side.images[index]))
-            return np.asarray(getattr(encoder.encode(found), channel))
-
-    if side.HasField("features") == bool(side.images):
-        raise BadInput("NO_VIEWS", "view sets need either features or images")
-    if side.images:
-        messages.check_count(len(side.images), MAX_IMAGES, "images")
-        views = np.array(list(calls.compute(view, range(len(side.images)))))
-    else:
-        views = messages.floats(getattr(side.features, channel), channel, 2)
-    sizes = np.array(side.sizes or [1] * len(views), np.int64)
-    if not len(views) or sizes.min() < 1 or sizes.sum() != len(views):
-        raise BadInput(
-            "BAD_SIZES", f"the sets' sizes must be positive and add up to {len(views)} views"
-        )
-    return compare.Sets(views, np.concatenate([[0], sizes.cumsum()]))
+def _encoded(
+    encoder: encoders.Encoder, seen: encoders.Seen, request: pb.EncodeRequest
+) -> pb.EncodedImage:
+    reply = pb.EncodedImage(features=_features(encoder, [seen.view]))
+    if request.include_reduced and seen.pixels is not None:
+        reply.reduced = images.encode(seen.pixels)
+    if seen.figure:
+        reply.quality = figure.quality(seen.figure)
+    if seen.figure and request.include_mask:
+        z = outline.trace(seen.figure.mask)
+        reply.mask = images.encode(seen.figure.mask)
+        reply.outline.CopyFrom(wire.pack(np.column_stack([z.real, z.imag])))
+    return reply

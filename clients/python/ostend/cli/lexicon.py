@@ -1,5 +1,6 @@
 """Commands for the lexicon service."""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,17 @@ import typer
 
 import ostend
 from ostend.cli import output
-from ostend.cli.options import Images, Json, LexiconName, Server, WordName, connect
+from ostend.cli.options import (
+    Background,
+    Box,
+    Encoder,
+    Images,
+    Json,
+    LexiconName,
+    Server,
+    WordName,
+    connect,
+)
 
 if TYPE_CHECKING:
     from ostend.results import Word
@@ -25,27 +36,39 @@ def learn(
         ),
     ] = None,
     lexicon: LexiconName = "default",
+    encoder: Encoder = "",
+    background: Background = None,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Learn words from speech paired with pictures."""
     with output.all_or_nothing(events or "", as_json), connect(server) as client:
         lesson = None if events is None else ostend.read_events(events)
+        if lesson and background:
+            shown = ([ostend.Photo(i, background=background) for i in e.images] for e in lesson)
+            lesson = [dataclasses.replace(e, images=i) for e, i in zip(lesson, shown, strict=True)]
         with output.progress() as update:
-            learned = client.lexicon(lexicon).learn(lesson, update)
+            learned = client.lexicon(lexicon).learn(lesson, update, encoder=encoder)
     print_words(learned.words, as_json)
     if learned.advice:
         print(f"No words were learned. {learned.advice}", file=sys.stderr)
 
 
 def look(
-    images: Images, lexicon: LexiconName = "default", server: Server = None, as_json: Json = False
+    images: Images,
+    lexicon: LexiconName = "default",
+    box: Box = None,
+    background: Background = None,
+    server: Server = None,
+    as_json: Json = False,
 ) -> None:
     """Name the thing in each picture."""
     with connect(server) as client:
         output.report(
             images,
-            client.lexicon(lexicon).look_each(images),
+            client.lexicon(lexicon).look_each(
+                ostend.Photo(i, box, None, background) for i in images
+            ),
             as_json,
             lambda seen: {"words": seen},
             ["word", "score"],

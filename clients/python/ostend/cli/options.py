@@ -35,6 +35,22 @@ Recordings = Annotated[list[str], typer.Argument(metavar="FILE...", help="Audio 
 Images = Annotated[
     list[str], typer.Argument(metavar="IMAGE...", help="Pictures of one thing each.")
 ]
+Encoder = Annotated[
+    str,
+    typer.Option(
+        "--encoder",
+        metavar="NAME",
+        help="For pictures: outline, paper, or dinov2 for cluttered scenes.",
+    ),
+]
+Background = Annotated[
+    Path | None,
+    typer.Option("--background", metavar="IMAGE", help="A photo of the scene with nothing in it."),
+]
+Box = Annotated[
+    tuple[float, float, float, float] | None,
+    typer.Option("--box", metavar="X Y WIDTH HEIGHT", help="Where the thing is, in pixels."),
+]
 
 
 def connect(server: str | None, home: Path | None = None) -> "Client":

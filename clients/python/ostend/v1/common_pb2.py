@@ -24,37 +24,39 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16ostend/v1/common.proto\x12\tostend.v1\"@\n\x05\x41udio\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12\x1d\n\x03pcm\x18\x02 \x01(\x0b\x32\x0e.ostend.v1.PcmH\x00\x42\x08\n\x06source\"9\n\x03Pcm\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12$\n\x06\x66ormat\x18\x02 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\"\x8b\x01\n\tPcmFormat\x12*\n\x0bsample_type\x18\x01 \x01(\x0e\x32\x15.ostend.v1.SampleType\x12\x1b\n\x0esample_rate_hz\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x15\n\x08\x63hannels\x18\x03 \x01(\x05H\x01\x88\x01\x01\x42\x11\n\x0f_sample_rate_hzB\x0b\n\t_channels\"F\n\x05Image\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12#\n\x06pixels\x18\x02 \x01(\x0b\x32\x11.ostend.v1.PixelsH\x00\x42\x08\n\x06source\"Y\n\x06Pixels\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\x12\x15\n\x08\x63hannels\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x0b\n\t_channels\"M\n\x06Tensor\x12&\n\tdata_type\x18\x01 \x01(\x0e\x32\x13.ostend.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\x94\x01\n\x0eSpeechFeatures\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12%\n\nembeddings\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06speech\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12&\n\x06\x64\x65tail\x18\x04 \x01(\x0b\x32\x16.ostend.v1.PhoneDetail\"v\n\x0bPhoneDetail\x12%\n\nposteriors\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x1f\n\x04path\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x1f\n\x04stay\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x08\n\x06\x43ommit\"+\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x02*Y\n\nSampleType\x12\x1b\n\x17SAMPLE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11SAMPLE_TYPE_INT16\x10\x01\x12\x17\n\x13SAMPLE_TYPE_FLOAT32\x10\x02*h\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT16\x10\x02\x12\x13\n\x0f\x44\x41TA_TYPE_INT32\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16ostend/v1/common.proto\x12\tostend.v1\"@\n\x05\x41udio\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12\x1d\n\x03pcm\x18\x02 \x01(\x0b\x32\x0e.ostend.v1.PcmH\x00\x42\x08\n\x06source\"9\n\x03Pcm\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12$\n\x06\x66ormat\x18\x02 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\"\x8b\x01\n\tPcmFormat\x12*\n\x0bsample_type\x18\x01 \x01(\x0e\x32\x15.ostend.v1.SampleType\x12\x1b\n\x0esample_rate_hz\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x15\n\x08\x63hannels\x18\x03 \x01(\x05H\x01\x88\x01\x01\x42\x11\n\x0f_sample_rate_hzB\x0b\n\t_channels\"\xad\x01\n\x05Image\x12\x0e\n\x04\x66ile\x18\x01 \x01(\x0cH\x00\x12#\n\x06pixels\x18\x02 \x01(\x0b\x32\x11.ostend.v1.PixelsH\x00\x12&\n\tembedding\x18\x06 \x01(\x0b\x32\x11.ostend.v1.TensorH\x00\x12\x1b\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x0e.ostend.v1.Box\x12\x0c\n\x04mask\x18\x04 \x01(\x0c\x12\x12\n\nbackground\x18\x05 \x01(\x0c\x42\x08\n\x06source\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x02\x12\t\n\x01y\x18\x02 \x01(\x02\x12\r\n\x05width\x18\x03 \x01(\x02\x12\x0e\n\x06height\x18\x04 \x01(\x02\"Y\n\x06Pixels\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\x12\x15\n\x08\x63hannels\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x0b\n\t_channels\"M\n\x06Tensor\x12&\n\tdata_type\x18\x01 \x01(\x0e\x32\x13.ostend.v1.DataType\x12\r\n\x05shape\x18\x02 \x03(\x05\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\x94\x01\n\x0eSpeechFeatures\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12%\n\nembeddings\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06speech\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12&\n\x06\x64\x65tail\x18\x04 \x01(\x0b\x32\x16.ostend.v1.PhoneDetail\"v\n\x0bPhoneDetail\x12%\n\nposteriors\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x1f\n\x04path\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x1f\n\x04stay\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"*\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x08\n\x06\x43ommit\"+\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x10\n\x08\x66raction\x18\x02 \x01(\x02*Y\n\nSampleType\x12\x1b\n\x17SAMPLE_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11SAMPLE_TYPE_INT16\x10\x01\x12\x17\n\x13SAMPLE_TYPE_FLOAT32\x10\x02*h\n\x08\x44\x61taType\x12\x19\n\x15\x44\x41TA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT32\x10\x01\x12\x15\n\x11\x44\x41TA_TYPE_FLOAT16\x10\x02\x12\x13\n\x0f\x44\x41TA_TYPE_INT32\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'ostend.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SAMPLETYPE']._serialized_start=916
-  _globals['_SAMPLETYPE']._serialized_end=1005
-  _globals['_DATATYPE']._serialized_start=1007
-  _globals['_DATATYPE']._serialized_end=1111
+  _globals['_SAMPLETYPE']._serialized_start=1080
+  _globals['_SAMPLETYPE']._serialized_end=1169
+  _globals['_DATATYPE']._serialized_start=1171
+  _globals['_DATATYPE']._serialized_end=1275
   _globals['_AUDIO']._serialized_start=37
   _globals['_AUDIO']._serialized_end=101
   _globals['_PCM']._serialized_start=103
   _globals['_PCM']._serialized_end=160
   _globals['_PCMFORMAT']._serialized_start=163
   _globals['_PCMFORMAT']._serialized_end=302
-  _globals['_IMAGE']._serialized_start=304
-  _globals['_IMAGE']._serialized_end=374
-  _globals['_PIXELS']._serialized_start=376
-  _globals['_PIXELS']._serialized_end=465
-  _globals['_TENSOR']._serialized_start=467
-  _globals['_TENSOR']._serialized_end=544
-  _globals['_SPEECHFEATURES']._serialized_start=547
-  _globals['_SPEECHFEATURES']._serialized_end=695
-  _globals['_PHONEDETAIL']._serialized_start=697
-  _globals['_PHONEDETAIL']._serialized_end=815
-  _globals['_FAILURE']._serialized_start=817
-  _globals['_FAILURE']._serialized_end=859
-  _globals['_COMMIT']._serialized_start=861
-  _globals['_COMMIT']._serialized_end=869
-  _globals['_PROGRESS']._serialized_start=871
-  _globals['_PROGRESS']._serialized_end=914
+  _globals['_IMAGE']._serialized_start=305
+  _globals['_IMAGE']._serialized_end=478
+  _globals['_BOX']._serialized_start=480
+  _globals['_BOX']._serialized_end=538
+  _globals['_PIXELS']._serialized_start=540
+  _globals['_PIXELS']._serialized_end=629
+  _globals['_TENSOR']._serialized_start=631
+  _globals['_TENSOR']._serialized_end=708
+  _globals['_SPEECHFEATURES']._serialized_start=711
+  _globals['_SPEECHFEATURES']._serialized_end=859
+  _globals['_PHONEDETAIL']._serialized_start=861
+  _globals['_PHONEDETAIL']._serialized_end=979
+  _globals['_FAILURE']._serialized_start=981
+  _globals['_FAILURE']._serialized_end=1023
+  _globals['_COMMIT']._serialized_start=1025
+  _globals['_COMMIT']._serialized_end=1033
+  _globals['_PROGRESS']._serialized_start=1035
+  _globals['_PROGRESS']._serialized_end=1078
 # @@protoc_insertion_point(module_scope)

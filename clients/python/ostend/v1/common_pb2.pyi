@@ -178,27 +178,83 @@ class Image(_message.Message):
 
     FILE_FIELD_NUMBER: _builtins.int
     PIXELS_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    MASK_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
     file: _builtins.bytes
     """The bytes of a whole file: JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF or PPM."""
+    mask: _builtins.bytes
+    """An image file of the same proportions, light on the object and dark elsewhere. Default: none."""
+    background: _builtins.bytes
+    """An image file of the same scene without the object, from the same place. Default: none."""
     @_builtins.property
     def pixels(self) -> Global___Pixels:
         """Pixels with no header."""
+
+    @_builtins.property
+    def embedding(self) -> Global___Tensor:
+        """(dimension) floats, up to 8192, from the caller's own encoder. Only the encoder "given" takes
+        them, and it reads none of the fields below.
+        """
+
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """Where the object is. Default: all of the picture."""
 
     def __init__(
         self,
         *,
         file: _builtins.bytes = ...,
         pixels: Global___Pixels | None = ...,
+        embedding: Global___Tensor | None = ...,
+        box: Global___Box | None = ...,
+        mask: _builtins.bytes = ...,
+        background: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "embedding", b"embedding", "file", b"file", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "box", b"box", "embedding", b"embedding", "file", b"file", "mask", b"mask", "pixels", b"pixels", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["file", "pixels"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["file", "pixels", "embedding"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
 Global___Image: _TypeAlias = Image  # noqa: Y015
+
+@_typing.final
+class Box(_message.Message):
+    """A rectangle, in pixels of the upright picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
+    """From its left edge. Default: 0."""
+    y: _builtins.float
+    """From its top edge. Default: 0."""
+    width: _builtins.float
+    """At least 8. Required."""
+    height: _builtins.float
+    """At least 8. Required."""
+    def __init__(
+        self,
+        *,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+        width: _builtins.float = ...,
+        height: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
 class Pixels(_message.Message):

@@ -32,8 +32,13 @@ class ObserveRequest(_message.Message):
     PICTURE_FIELD_NUMBER: _builtins.int
     RECORDING_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
     begin: _builtins.str
     """The first message: the lexicon's name."""
+    encoder: _builtins.str
+    """With begin: one of the shape service's encoders, which the lexicon then keeps for good.
+    Default: the one that it has, or else "outline".
+    """
     @_builtins.property
     def picture(self) -> Global___Picture:
         """A picture for later events to refer to. Pictures are numbered from 0 in the order sent."""
@@ -53,10 +58,11 @@ class ObserveRequest(_message.Message):
         picture: Global___Picture | None = ...,
         recording: Global___ObservedAudio | None = ...,
         commit: _common_pb2.Commit | None = ...,
+        encoder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "encoder", b"encoder", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["begin", "picture", "recording", "commit"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015

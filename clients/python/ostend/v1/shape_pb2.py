@@ -25,33 +25,39 @@ _sym_db = _symbol_database.Default()
 from ostend.v1 import common_pb2 as ostend_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15ostend/v1/shape.proto\x12\tostend.v1\x1a\x16ostend/v1/common.proto\"r\n\rEncodeRequest\x12 \n\x06images\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Image\x12\x17\n\x0finclude_reduced\x18\x02 \x01(\x08\x12\x14\n\x0cinclude_mask\x18\x03 \x01(\x08\x12\x10\n\x08model_id\x18\x04 \x01(\t\":\n\x0e\x45ncodeResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.ostend.v1.EncodedImage\"}\n\x0c\x45ncodedImage\x12#\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Failure\x12)\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x17.ostend.v1.ViewFeatures\x12\x0f\n\x07reduced\x18\x03 \x01(\x0c\x12\x0c\n\x04mask\x18\x04 \x01(\x0c\"e\n\x0cViewFeatures\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12 \n\x05shape\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06\x63olour\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"f\n\x08ViewSets\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.ostend.v1.ViewFeatures\x12 \n\x06images\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Image\x12\r\n\x05sizes\x18\x03 \x03(\x05\"\xb2\x01\n\x1aShapeServiceCompareRequest\x12$\n\x07queries\x18\x01 \x01(\x0b\x32\x13.ostend.v1.ViewSets\x12\'\n\nreferences\x18\x02 \x01(\x0b\x32\x13.ostend.v1.ViewSets\x12#\n\x07\x63hannel\x18\x03 \x01(\x0e\x32\x12.ostend.v1.Channel\x12\x14\n\x07nearest\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\n\n\x08_nearest\"j\n\x1bShapeServiceCompareResponse\x12$\n\tdistances\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12%\n\nreferences\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\"\x1d\n\x1bShapeServiceDescribeRequest\"L\n\x1cShapeServiceDescribeResponse\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x1a\n\x12same_kind_distance\x18\x02 \x01(\x02*I\n\x07\x43hannel\x12\x17\n\x13\x43HANNEL_UNSPECIFIED\x10\x00\x12\x11\n\rCHANNEL_SHAPE\x10\x01\x12\x12\n\x0e\x43HANNEL_COLOUR\x10\x02\x32\x84\x02\n\x0cShapeService\x12=\n\x06\x45ncode\x12\x18.ostend.v1.EncodeRequest\x1a\x19.ostend.v1.EncodeResponse\x12X\n\x07\x43ompare\x12%.ostend.v1.ShapeServiceCompareRequest\x1a&.ostend.v1.ShapeServiceCompareResponse\x12[\n\x08\x44\x65scribe\x12&.ostend.v1.ShapeServiceDescribeRequest\x1a\'.ostend.v1.ShapeServiceDescribeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15ostend/v1/shape.proto\x12\tostend.v1\x1a\x16ostend/v1/common.proto\"\x93\x01\n\rEncodeRequest\x12 \n\x06images\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Image\x12\x17\n\x0finclude_reduced\x18\x02 \x01(\x08\x12\x14\n\x0cinclude_mask\x18\x03 \x01(\x08\x12\x10\n\x08model_id\x18\x04 \x01(\t\x12\x0f\n\x07\x65ncoder\x18\x05 \x01(\t\x12\x0e\n\x06videos\x18\x06 \x03(\x0c\"c\n\x0e\x45ncodeResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.ostend.v1.EncodedImage\x12\'\n\x06videos\x18\x02 \x03(\x0b\x32\x17.ostend.v1.EncodedImage\"\xc3\x01\n\x0c\x45ncodedImage\x12#\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Failure\x12)\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x17.ostend.v1.ViewFeatures\x12\x0f\n\x07reduced\x18\x03 \x01(\x0c\x12\x0c\n\x04mask\x18\x04 \x01(\x0c\x12\"\n\x07outline\x18\x05 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x14\n\x07quality\x18\x06 \x01(\x02H\x00\x88\x01\x01\x42\n\n\x08_quality\"e\n\x0cViewFeatures\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12 \n\x05shape\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06\x63olour\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"v\n\x08ViewSets\x12)\n\x08\x66\x65\x61tures\x18\x01 \x01(\x0b\x32\x17.ostend.v1.ViewFeatures\x12 \n\x06images\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Image\x12\r\n\x05sizes\x18\x03 \x03(\x05\x12\x0e\n\x06videos\x18\x04 \x03(\x0c\"\xc3\x01\n\x1aShapeServiceCompareRequest\x12$\n\x07queries\x18\x01 \x01(\x0b\x32\x13.ostend.v1.ViewSets\x12\'\n\nreferences\x18\x02 \x01(\x0b\x32\x13.ostend.v1.ViewSets\x12#\n\x07\x63hannel\x18\x03 \x01(\x0e\x32\x12.ostend.v1.Channel\x12\x14\n\x07nearest\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x0f\n\x07\x65ncoder\x18\x05 \x01(\tB\n\n\x08_nearest\"j\n\x1bShapeServiceCompareResponse\x12$\n\tdistances\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12%\n\nreferences\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\".\n\x1bShapeServiceDescribeRequest\x12\x0f\n\x07\x65ncoder\x18\x01 \x01(\t\"h\n\x1cShapeServiceDescribeResponse\x12\x10\n\x08model_id\x18\x01 \x01(\t\x12\x1f\n\x12same_kind_distance\x18\x02 \x01(\x02H\x00\x88\x01\x01\x42\x15\n\x13_same_kind_distance*I\n\x07\x43hannel\x12\x17\n\x13\x43HANNEL_UNSPECIFIED\x10\x00\x12\x11\n\rCHANNEL_SHAPE\x10\x01\x12\x12\n\x0e\x43HANNEL_COLOUR\x10\x02\x32\x93\x02\n\x0cShapeService\x12\x42\n\x06\x45ncode\x12\x18.ostend.v1.EncodeRequest\x1a\x19.ostend.v1.EncodeResponse\"\x03\x90\x02\x01\x12]\n\x07\x43ompare\x12%.ostend.v1.ShapeServiceCompareRequest\x1a&.ostend.v1.ShapeServiceCompareResponse\"\x03\x90\x02\x01\x12`\n\x08\x44\x65scribe\x12&.ostend.v1.ShapeServiceDescribeRequest\x1a\'.ostend.v1.ShapeServiceDescribeResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'ostend.v1.shape_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CHANNEL']._serialized_start=968
-  _globals['_CHANNEL']._serialized_end=1041
-  _globals['_ENCODEREQUEST']._serialized_start=60
-  _globals['_ENCODEREQUEST']._serialized_end=174
-  _globals['_ENCODERESPONSE']._serialized_start=176
-  _globals['_ENCODERESPONSE']._serialized_end=234
-  _globals['_ENCODEDIMAGE']._serialized_start=236
-  _globals['_ENCODEDIMAGE']._serialized_end=361
-  _globals['_VIEWFEATURES']._serialized_start=363
-  _globals['_VIEWFEATURES']._serialized_end=464
-  _globals['_VIEWSETS']._serialized_start=466
-  _globals['_VIEWSETS']._serialized_end=568
-  _globals['_SHAPESERVICECOMPAREREQUEST']._serialized_start=571
-  _globals['_SHAPESERVICECOMPAREREQUEST']._serialized_end=749
-  _globals['_SHAPESERVICECOMPARERESPONSE']._serialized_start=751
-  _globals['_SHAPESERVICECOMPARERESPONSE']._serialized_end=857
-  _globals['_SHAPESERVICEDESCRIBEREQUEST']._serialized_start=859
-  _globals['_SHAPESERVICEDESCRIBEREQUEST']._serialized_end=888
-  _globals['_SHAPESERVICEDESCRIBERESPONSE']._serialized_start=890
-  _globals['_SHAPESERVICEDESCRIBERESPONSE']._serialized_end=966
-  _globals['_SHAPESERVICE']._serialized_start=1044
-  _globals['_SHAPESERVICE']._serialized_end=1304
+  _globals['_SHAPESERVICE'].methods_by_name['Encode']._loaded_options = None
+  _globals['_SHAPESERVICE'].methods_by_name['Encode']._serialized_options = b'\220\002\001'
+  _globals['_SHAPESERVICE'].methods_by_name['Compare']._loaded_options = None
+  _globals['_SHAPESERVICE'].methods_by_name['Compare']._serialized_options = b'\220\002\001'
+  _globals['_SHAPESERVICE'].methods_by_name['Describe']._loaded_options = None
+  _globals['_SHAPESERVICE'].methods_by_name['Describe']._serialized_options = b'\220\002\001'
+  _globals['_CHANNEL']._serialized_start=1192
+  _globals['_CHANNEL']._serialized_end=1265
+  _globals['_ENCODEREQUEST']._serialized_start=61
+  _globals['_ENCODEREQUEST']._serialized_end=208
+  _globals['_ENCODERESPONSE']._serialized_start=210
+  _globals['_ENCODERESPONSE']._serialized_end=309
+  _globals['_ENCODEDIMAGE']._serialized_start=312
+  _globals['_ENCODEDIMAGE']._serialized_end=507
+  _globals['_VIEWFEATURES']._serialized_start=509
+  _globals['_VIEWFEATURES']._serialized_end=610
+  _globals['_VIEWSETS']._serialized_start=612
+  _globals['_VIEWSETS']._serialized_end=730
+  _globals['_SHAPESERVICECOMPAREREQUEST']._serialized_start=733
+  _globals['_SHAPESERVICECOMPAREREQUEST']._serialized_end=928
+  _globals['_SHAPESERVICECOMPARERESPONSE']._serialized_start=930
+  _globals['_SHAPESERVICECOMPARERESPONSE']._serialized_end=1036
+  _globals['_SHAPESERVICEDESCRIBEREQUEST']._serialized_start=1038
+  _globals['_SHAPESERVICEDESCRIBEREQUEST']._serialized_end=1084
+  _globals['_SHAPESERVICEDESCRIBERESPONSE']._serialized_start=1086
+  _globals['_SHAPESERVICEDESCRIBERESPONSE']._serialized_end=1190
+  _globals['_SHAPESERVICE']._serialized_start=1268
+  _globals['_SHAPESERVICE']._serialized_end=1543
 # @@protoc_insertion_point(module_scope)

@@ -54,15 +54,23 @@ class EncodeRequest(_message.Message):
     INCLUDE_REDUCED_FIELD_NUMBER: _builtins.int
     INCLUDE_MASK_FIELD_NUMBER: _builtins.int
     MODEL_ID_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    VIDEOS_FIELD_NUMBER: _builtins.int
     include_reduced: _builtins.bool
     """Whether to return each image as it was seen. Default: false."""
     include_mask: _builtins.bool
-    """Whether to return each object's mask. Default: false."""
+    """Whether to return each object's mask and outline. Default: false."""
     model_id: _builtins.str
-    """Fail with MODEL_MISMATCH unless this encoder is the one loaded. Default: any encoder."""
+    """Fail with MODEL_MISMATCH unless the encoder has this id. Default: any id."""
+    encoder: _builtins.str
+    """Default: "outline"."""
     @_builtins.property
     def images(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Image]:
-        """Up to 1000 images, each of one object on a plain background. Default: none."""
+        """Up to 1000 images, each of one object. Default: none."""
+
+    @_builtins.property
+    def videos(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Up to 100 video files of up to 10 minutes, each of one object. Default: none."""
 
     def __init__(
         self,
@@ -71,10 +79,12 @@ class EncodeRequest(_message.Message):
         include_reduced: _builtins.bool = ...,
         include_mask: _builtins.bool = ...,
         model_id: _builtins.str = ...,
+        encoder: _builtins.str = ...,
+        videos: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "include_mask", b"include_mask", "include_reduced", b"include_reduced", "model_id", b"model_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "images", b"images", "include_mask", b"include_mask", "include_reduced", b"include_reduced", "model_id", b"model_id", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -87,18 +97,26 @@ class EncodeResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RESULTS_FIELD_NUMBER: _builtins.int
+    VIDEOS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___EncodedImage]:
         """Always as many as there were images."""
+
+    @_builtins.property
+    def videos(self) -> _containers.RepeatedCompositeFieldContainer[Global___EncodedImage]:
+        """One for each video, with only a failure or features. It has a view for each of up to 15 evenly
+        spread frames in which the object was found.
+        """
 
     def __init__(
         self,
         *,
         results: _abc.Iterable[Global___EncodedImage] | None = ...,
+        videos: _abc.Iterable[Global___EncodedImage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -114,10 +132,18 @@ class EncodedImage(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     REDUCED_FIELD_NUMBER: _builtins.int
     MASK_FIELD_NUMBER: _builtins.int
+    OUTLINE_FIELD_NUMBER: _builtins.int
+    QUALITY_FIELD_NUMBER: _builtins.int
     reduced: _builtins.bytes
-    """The upright image, at most 320 pixels a side, as a JPEG or PNG file. Set only if asked for."""
+    """The upright image, at most 320 pixels a side, as a JPEG or PNG file that encodes alike with no
+    box, mask or background. Set only if asked for.
+    """
     mask: _builtins.bytes
     """A PNG file of that size, white on the object. Set only if asked for."""
+    quality: _builtins.float
+    """From 0 to 1: the share of the outline that runs along an edge inside the picture. Set unless the
+    encoder finds no outline, as then there is no mask either.
+    """
     @_builtins.property
     def failure(self) -> _common_pb2.Failure:
         """Set only if the image could not be read or shows no object; nothing else is set then."""
@@ -126,6 +152,10 @@ class EncodedImage(_message.Message):
     def features(self) -> Global___ViewFeatures:
         """One view. Set unless the image failed."""
 
+    @_builtins.property
+    def outline(self) -> _common_pb2.Tensor:
+        """(point, 2) floats: x and y in pixels of the mask. Set only with the mask."""
+
     def __init__(
         self,
         *,
@@ -133,12 +163,16 @@ class EncodedImage(_message.Message):
         features: Global___ViewFeatures | None = ...,
         reduced: _builtins.bytes = ...,
         mask: _builtins.bytes = ...,
+        outline: _common_pb2.Tensor | None = ...,
+        quality: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "features", b"features"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "failure", b"failure", "features", b"features", "outline", b"outline", "quality", b"quality"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "features", b"features", "mask", b"mask", "reduced", b"reduced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_quality", b"_quality", "failure", b"failure", "features", b"features", "mask", b"mask", "outline", b"outline", "quality", b"quality", "reduced", b"reduced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__quality: _TypeAlias = _typing.Literal["quality"]  # noqa: Y015
+    _WhichOneofArgType__quality: _TypeAlias = _typing.Literal["_quality", b"_quality"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__quality) -> _WhichOneofReturnType__quality | None: ...
 
 Global___EncodedImage: _TypeAlias = EncodedImage  # noqa: Y015
 
@@ -185,6 +219,7 @@ class ViewSets(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
     SIZES_FIELD_NUMBER: _builtins.int
+    VIDEOS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def features(self) -> Global___ViewFeatures:
         """The views, if they are encoded. Give either this or images."""
@@ -197,16 +232,21 @@ class ViewSets(_message.Message):
     def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """How many views in a row make each set. Default: each view is a set of its own."""
 
+    @_builtins.property
+    def videos(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Up to 100 video files, each a set, in place of all the above. Default: none."""
+
     def __init__(
         self,
         *,
         features: Global___ViewFeatures | None = ...,
         images: _abc.Iterable[_common_pb2.Image] | None = ...,
         sizes: _abc.Iterable[_builtins.int] | None = ...,
+        videos: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["features", b"features"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "images", b"images", "sizes", b"sizes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "images", b"images", "sizes", b"sizes", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -222,12 +262,15 @@ class ShapeServiceCompareRequest(_message.Message):
     REFERENCES_FIELD_NUMBER: _builtins.int
     CHANNEL_FIELD_NUMBER: _builtins.int
     NEAREST_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
     channel: Global___Channel.ValueType
     """Default: CHANNEL_SHAPE."""
     nearest: _builtins.int
     """Return only this many references for each query, at least 1. When the queries are compared
     with each other, a query is not its own neighbour. Default: all references, in their order.
     """
+    encoder: _builtins.str
+    """The encoder for plain images and videos. Default: "outline"."""
     @_builtins.property
     def queries(self) -> Global___ViewSets:
         """Required."""
@@ -243,10 +286,11 @@ class ShapeServiceCompareRequest(_message.Message):
         references: Global___ViewSets | None = ...,
         channel: Global___Channel.ValueType = ...,
         nearest: _builtins.int | None = ...,
+        encoder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_nearest", b"_nearest", "nearest", b"nearest", "queries", b"queries", "references", b"references"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nearest", b"_nearest", "channel", b"channel", "nearest", b"nearest", "queries", b"queries", "references", b"references"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nearest", b"_nearest", "channel", b"channel", "encoder", b"encoder", "nearest", b"nearest", "queries", b"queries", "references", b"references"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__nearest: _TypeAlias = _typing.Literal["nearest"]  # noqa: Y015
     _WhichOneofArgType__nearest: _TypeAlias = _typing.Literal["_nearest", b"_nearest"]  # noqa: Y015
@@ -258,7 +302,8 @@ Global___ShapeServiceCompareRequest: _TypeAlias = ShapeServiceCompareRequest  # 
 class ShapeServiceCompareResponse(_message.Message):
     """Distances. Between two views it is the cosine distance, from 0 to 2. Between sets it is the mean,
     over the query's views, of the mean distance to the reference's nearest view or views: one, and
-    one more for every 100 that it has, up to four.
+    one more for every 100 that it has, up to four. With the paper's encoder it is the sum of the
+    four least chi-square divergences between views, scaled up if there are fewer than four.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -289,16 +334,21 @@ Global___ShapeServiceCompareResponse: _TypeAlias = ShapeServiceCompareResponse  
 
 @_typing.final
 class ShapeServiceDescribeRequest(_message.Message):
-    """Takes no arguments."""
+    """Which encoder to describe."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    ENCODER_FIELD_NUMBER: _builtins.int
+    encoder: _builtins.str
+    """Default: "outline"."""
     def __init__(
         self,
+        *,
+        encoder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -306,7 +356,7 @@ Global___ShapeServiceDescribeRequest: _TypeAlias = ShapeServiceDescribeRequest  
 
 @_typing.final
 class ShapeServiceDescribeResponse(_message.Message):
-    """The loaded encoder."""
+    """An encoder."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -315,17 +365,19 @@ class ShapeServiceDescribeResponse(_message.Message):
     model_id: _builtins.str
     """A name that changes whenever the encoder's output could. Always set."""
     same_kind_distance: _builtins.float
-    """The shape distance beyond which two views seldom show the same kind of thing. Always set."""
+    """A view within this distance of a thing's views is taken to be of its kind. Set if it is known."""
     def __init__(
         self,
         *,
         model_id: _builtins.str = ...,
-        same_kind_distance: _builtins.float = ...,
+        same_kind_distance: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_same_kind_distance", b"_same_kind_distance", "same_kind_distance", b"same_kind_distance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_id", b"model_id", "same_kind_distance", b"same_kind_distance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_same_kind_distance", b"_same_kind_distance", "model_id", b"model_id", "same_kind_distance", b"same_kind_distance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__same_kind_distance: _TypeAlias = _typing.Literal["same_kind_distance"]  # noqa: Y015
+    _WhichOneofArgType__same_kind_distance: _TypeAlias = _typing.Literal["_same_kind_distance", b"_same_kind_distance"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__same_kind_distance) -> _WhichOneofReturnType__same_kind_distance | None: ...
 
 Global___ShapeServiceDescribeResponse: _TypeAlias = ShapeServiceDescribeResponse  # noqa: Y015

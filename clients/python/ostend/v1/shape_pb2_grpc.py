@@ -27,6 +27,12 @@ if _version_not_supported:
 
 class ShapeServiceStub:
     """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
     """
 
     def __init__(self, channel):
@@ -54,6 +60,12 @@ class ShapeServiceStub:
 
 class ShapeServiceServicer:
     """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
     """
 
     def Encode(self, request, context):
@@ -71,7 +83,7 @@ class ShapeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Describe(self, request, context):
-        """Says which encoder is loaded.
+        """Describes an encoder.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -105,6 +117,12 @@ def add_ShapeServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class ShapeService:
     """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
     """
 
     @staticmethod

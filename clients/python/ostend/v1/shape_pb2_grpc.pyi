@@ -27,7 +27,14 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ShapeServiceStub:
-    """Makes every visual encoding and comparison. It keeps no state."""
+    """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -38,11 +45,18 @@ class ShapeServiceStub:
     Compare: _grpc.UnaryUnaryMultiCallable[_shape_pb2.ShapeServiceCompareRequest, _shape_pb2.ShapeServiceCompareResponse]
     """Measures how far each view, or set of views, is from each other."""
     Describe: _grpc.UnaryUnaryMultiCallable[_shape_pb2.ShapeServiceDescribeRequest, _shape_pb2.ShapeServiceDescribeResponse]
-    """Says which encoder is loaded."""
+    """Describes an encoder."""
 
 @_typing.type_check_only
 class ShapeServiceAsyncStub(ShapeServiceStub):
-    """Makes every visual encoding and comparison. It keeps no state."""
+    """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Encode: _aio.UnaryUnaryMultiCallable[_shape_pb2.EncodeRequest, _shape_pb2.EncodeResponse]  # type: ignore[assignment]
@@ -50,10 +64,17 @@ class ShapeServiceAsyncStub(ShapeServiceStub):
     Compare: _aio.UnaryUnaryMultiCallable[_shape_pb2.ShapeServiceCompareRequest, _shape_pb2.ShapeServiceCompareResponse]  # type: ignore[assignment]
     """Measures how far each view, or set of views, is from each other."""
     Describe: _aio.UnaryUnaryMultiCallable[_shape_pb2.ShapeServiceDescribeRequest, _shape_pb2.ShapeServiceDescribeResponse]  # type: ignore[assignment]
-    """Says which encoder is loaded."""
+    """Describes an encoder."""
 
 class ShapeServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Makes every visual encoding and comparison. It keeps no state."""
+    """Makes every visual encoding and comparison. It keeps no state.
+
+    An encoder is one of these:
+    - "outline", the default, for one object on a plain background;
+    - "paper", the paper's histograms of the same outline;
+    - "dinov2", for cluttered scenes, once `ostend encoder` has installed it;
+    - "given", which passes the caller's own embeddings on, scaled to a length of 1.
+    """
 
     @_abc_1.abstractmethod
     def Encode(
@@ -77,6 +98,6 @@ class ShapeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _shape_pb2.ShapeServiceDescribeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_shape_pb2.ShapeServiceDescribeResponse, _abc.Awaitable[_shape_pb2.ShapeServiceDescribeResponse]]:
-        """Says which encoder is loaded."""
+        """Describes an encoder."""
 
 def add_ShapeServiceServicer_to_server(servicer: ShapeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,1 +1,1 @@
-"""The recipe for the phoneme model. Only this package may import torch."""
+"""The recipe for the phoneme model. It needs torch."""

@@ -52,6 +52,8 @@ class Batches:
         rng = self.rng
         alone = rng.random() < 0.15
         tempo = rng.uniform(0.55, 1) if alone else np.exp(rng.triangular(-0.3, 0, 0.22))
+        if alone and rng.random() < 0.35:  # A word may be drawled, or snapped.
+            tempo = np.exp(rng.uniform(np.log(0.3), np.log(2.1)))
         hop = round(HOP * tempo)
         # A recording often opens on its background alone, before speech has set the level.
         pieces = [pause(int(rng.uniform(3, 13) ** 2))] if rng.random() < 0.25 else []

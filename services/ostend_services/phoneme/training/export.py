@@ -3,20 +3,16 @@
 import copy
 import dataclasses
 import json
-import logging
-import tempfile
-import warnings
 from pathlib import Path
 
-import onnx
 import torch
-from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 from ostend_services.phoneme.model import FORMAT
 from ostend_services.phoneme.training.network import Network
 from ostend_services.phoneme.training.pinning import pin_ranges
 from ostend_services.phoneme.viterbi import PhoneLoop
+from ostend_services.quantising import export_8_bit
 
 _INPUTS = ["features", "past", "memory"]
 _OUTPUTS = ["log_states", "embeddings", "next_past", "next_memory"]
@@ -40,27 +36,10 @@ def export(served: Served, loop: PhoneLoop, calibration: Tensor, folder: Path) -
     with torch.no_grad():
         pin_ranges(served, lambda: served(calibration, *served.network.at_rest(len(calibration))))
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        exact = Path(scratch, "exact.onnx")
-        torch.onnx.export(
-            served.eval(),
-            (calibration[:2], *served.network.at_rest(2)),
-            exact,
-            input_names=_INPUTS,
-            output_names=_OUTPUTS,
-            dynamic_axes={name: {0: "batch"} for name in _INPUTS[1:] + _OUTPUTS[2:]}
-            | {name: {0: "batch", 1: f"{name}_time"} for name in _INPUTS[:1] + _OUTPUTS[:2]},
-            opset_version=17,
-            dynamo=False,  # The newer exporter unrolls a recurrent layer to a fixed length.
-        )
-        logging.disable(logging.WARNING)  # The quantiser logs advice that does not apply here.
-        try:
-            # Seven-bit weights cannot overflow the 16-bit sums of processors without VNNI.
-            quantize_dynamic(
-                onnx.load(exact), folder / "model.onnx", ["MatMul", "LSTM"], True, reduce_range=True
-            )
-        finally:
-            logging.disable(logging.NOTSET)
+    axes = {name: {0: "batch"} for name in _INPUTS[1:] + _OUTPUTS[2:]}
+    axes |= {name: {0: "batch", 1: f"{name}_time"} for name in _INPUTS[:1] + _OUTPUTS[:2]}
+    example = (calibration[:2], *served.network.at_rest(2))
+    export_8_bit(served, example, folder / "model.onnx", _INPUTS, _OUTPUTS, axes)
     config = {
         "format": FORMAT,
         "front_end": served.network.front_end,

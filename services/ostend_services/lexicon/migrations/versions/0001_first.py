@@ -30,7 +30,10 @@ _WORD = {
 
 def upgrade() -> None:
     _table(
-        "lexicons", [], {"name": sa.Text, "revision": sa.Text, "learned_events": sa.Integer}, "name"
+        "lexicons",
+        [],
+        {"name": sa.Text, "revision": sa.Text, "learned_events": sa.Integer, "encoder": sa.Text},
+        "name",
     )
     _table("recordings", ["lexicon"], _SOURCE, "lexicon_id", "digest")
     _table("pictures", ["lexicon"], _SOURCE, "lexicon_id", "digest")
