@@ -1,34 +1,124 @@
-"""Words taught from three examples: errors, misses, and false alarms in other speech."""
+"""Words taught from three examples, beside local-wake and MFCC with DTW; and their false alarms.
 
-from common import heading, parser, percent, row, rows, server
+Needs: pip install local-wake
+"""
+
+import functools
+import time
+from pathlib import Path
+
+import librosa
+import numpy as np
+from lwake import features
+
+from common import heading, parser, percent, row, rows, samples_of, server
+from ostend_services.media.audio import RATE
 
 SETS = ("commands/other-talkers", "arabic/other-talkers", "arabic/same-talker")
+OTHER_SOUND = ("phones/**/*.opus", "words/*/audio/**/*.opus", "grid/*.mp4", "noise/*.opus")
+LOW_THRESHOLD = 0.4
+
+
+def trials(data: Path, name: str):
+    """Each trial's examples and queries, as pairs of a word and a file."""
+    table = data / f"keywords/{name}.csv"
+    listed = rows(table)
+    for trial in sorted({r["trial"] for r in listed}):
+        yield [
+            [
+                (r["word"], table.parent / r["audio"])
+                for r in listed
+                if (r["trial"], r["role"]) == (trial, role)
+            ]
+            for role in ("example", "query")
+        ]
+
+
+@functools.cache
+def peer_frames(path: Path, method: str) -> np.ndarray:
+    """Trimmed by energy. local-wake's embedding gets the 375 ms of context that suits it best."""
+    samples, margin = samples_of(path), 6000 * (method == "local-wake")
+    start, end = librosa.effects.trim(samples, top_db=25, frame_length=400, hop_length=160)[1]
+    trimmed = np.pad(samples, margin)[start : max(end, start + 800) + 2 * margin]
+    if method == "local-wake":
+        return features.extract_embedding_features(y=trimmed)
+    cepstra = features.extract_mfcc_features(y=trimmed)
+    return cepstra - cepstra.mean(axis=1, keepdims=True)
+
+
+def peer_errors(data: Path, name: str, method: str) -> float:
+    wrong = []
+    for examples, queries in trials(data, name):
+        for word, query in queries:
+            totals = dict.fromkeys((w for w, _ in examples), 0.0)
+            for w, example in examples:
+                pair = (peer_frames(path, method) for path in (query, example))
+                totals[w] += features.dtw_cosine_normalized_distance(*pair)
+            wrong.append(min(totals, key=totals.get) != word)
+    return percent(wrong)
+
+
+def own_scores(client, data: Path, name: str):
+    """The lexicons, and each query's score, which is negative if the nearest word is wrong."""
+    lexicons, scores = [], []
+    for trial, (examples, queries) in enumerate(trials(data, name)):
+        lexicons.append(client.lexicon(f"{name} {trial}"))
+        lexicons[-1].teach(examples)
+        words, files = zip(*queries, strict=True)
+        for word, heard in zip(words, lexicons[-1].listen_each(files, best=True), strict=True):
+            best = max(heard, key=lambda found: found.score)
+            scores.append(best.score if best.word == word else -1)
+    return lexicons, np.array(scores)
+
+
+def false_alarms(data: Path, lexicons, scores: np.ndarray) -> None:
+    files = [path for pattern in OTHER_SOUND for path in sorted(data.glob(pattern))]
+    hours, alarms = sum(len(samples_of(file)) for file in files) / RATE / 3600, []
+    for lexicon in lexicons:
+        for word in lexicon.words():
+            lexicon.set_threshold(word.word, LOW_THRESHOLD)
+        alarms += [word.score for heard in lexicon.listen_each(files) for word in heard]
+    alarms, total = sorted([*alarms, LOW_THRESHOLD], reverse=True), hours * len(lexicons)
+    heading(
+        f"Own voice; {len(lexicons)} lexicons on {hours:.1f} hours",
+        "Threshold",
+        "False alarms an hour",
+        "Missed %",
+    )
+    for name, threshold in [
+        ("default", 0.5),
+        *((f"at {r} an hour", alarms[int(r * total)] + 1e-4) for r in (1, 0.1)),
+    ]:
+        rate = sum(score >= threshold for score in alarms) / total
+        row(name, f"{threshold:.2f}", f"{rate:.2f}", percent(scores < threshold))
 
 
 def main() -> None:
     data = parser(__doc__).parse_args().data
-    lengths = {
-        data / "phones" / r["audio"]: float(r["end"]) for r in rows(data / "phones/truth.csv")
-    }
-    heading("Set", "Forced-choice error %", "Missed %", "False alarms an hour")
+    heading(
+        "Set",
+        "Ostend, error %",
+        "local-wake",
+        "MFCC",
+        "Ostend, missed at the default %",
+        "Ostend, s",
+        "local-wake, s",
+    )
     with server() as (client, _, _):
         for name in SETS:
-            table, wrong, missed = data / f"keywords/{name}.csv", [], []
-            listed = rows(table)
-            for trial in sorted({r["trial"] for r in listed}):
-                clips = {"example": [], "query": []}
-                for r in listed:
-                    if r["trial"] == trial:
-                        clips[r["role"]].append((r["word"], table.parent / r["audio"]))
-                lexicon = client.lexicon(f"{name} {trial}")
-                lexicon.teach(clips["example"])
-                words, files = zip(*clips["query"], strict=True)
-                for word, heard in zip(words, lexicon.listen_each(files, best=True), strict=True):
-                    best = max(heard, key=lambda found: found.score)
-                    wrong.append(best.word != word)
-                    missed.append(best.word != word or best.score < 0.5)
-            alarms = sum(map(len, lexicon.listen_each(lengths)))
-            row(name, percent(wrong), percent(missed), 3600 * alarms / sum(lengths.values()))
+            began = time.perf_counter()
+            lexicons, scores = own_scores(client, data, name)
+            between, rival = time.perf_counter(), peer_errors(data, name, "local-wake")
+            seconds = between - began, time.perf_counter() - between
+            row(
+                name,
+                percent(scores < 0),
+                rival,
+                peer_errors(data, name, "mfcc"),
+                percent(scores < 0.5),
+                *seconds,
+            )
+        false_alarms(data, lexicons, scores)
 
 
 if __name__ == "__main__":

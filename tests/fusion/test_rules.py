@@ -118,13 +118,13 @@ def test_the_papers_audio_features_number_260(speech):
 
 
 @pytest.mark.parametrize("snr_db", [-5, 0, 5, 10, 20])
-def test_the_snr_is_estimated(speech, snr_db):
+@pytest.mark.parametrize("padding", [0, RATE])
+def test_the_snr_is_estimated(speech, snr_db, padding):
     loud = np.flatnonzero(np.abs(speech) > 0.01)
     said, rng = speech[loud[0] : loud[-1]], np.random.default_rng(0)
     white = rng.standard_normal(10 * RATE, np.float32)
-    levels = noise.measure(
-        bands.powers_of(noise.mixed(np.pad(said, RATE), said.var(), white, snr_db, rng))
-    )
+    mixed = noise.mixed(np.pad(said, RATE), said.var(), white, snr_db, rng)
+    levels = noise.measure(bands.powers_of(np.pad(mixed, (padding, 0))))
     assert levels.snr_db == pytest.approx(snr_db, abs=2)
     assert levels.unsteady < 0.3
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ostend.client import Client
     from ostend.fusion import Mouths, Token
     from ostend.inputs import Pcm, Photo
-    from ostend.lexicon import Event, Lexicon
+    from ostend.lexicon import Event, Lexicon, Narration
     from ostend.tables import read_events, read_examples, read_tokens
 
 __version__ = "0.1.0"
@@ -20,6 +20,7 @@ __all__ = [
     "InputError",
     "Lexicon",
     "Mouths",
+    "Narration",
     "NotFoundError",
     "OstendError",
     "Pcm",
@@ -38,6 +39,7 @@ _MODULES = {
     "Event": "lexicon",
     "Lexicon": "lexicon",
     "Mouths": "fusion",
+    "Narration": "lexicon",
     "Pcm": "inputs",
     "Photo": "inputs",
     "Token": "fusion",

@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import os
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from ostend.errors import InputError
 from ostend.v1 import common_pb2
 
 MAX_FILE_BYTES = wire.MAX_MESSAGE_BYTES - (1 << 20)
+_VIDEO = re.compile(r".*\.(mp4|m4v|mov|mkv|webm|avi|3gp|mpe?g|m?ts)", re.I | re.S)
 _BATCH_IMAGES, _BATCH_BYTES = 64, 16 << 20
 
 
@@ -71,6 +73,10 @@ def text(name: str) -> str:
     except UnicodeEncodeError:
         raise InputError("BAD_NAME", f"the name {name!r} is not valid text") from None
     return name
+
+
+def is_video(item: object) -> bool:
+    return bool(_VIDEO.fullmatch(source_of(item)))
 
 
 def check_times(*times: float | None) -> None:

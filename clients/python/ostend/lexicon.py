@@ -31,32 +31,44 @@ class Event:
         inputs.check_times(self.start, self.end)
 
 
+@dataclass(frozen=True)
+class Narration:
+    """A video in which things are shown, one at a time, and talked about."""
+
+    video: inputs.File
+
+
 class Lexicon:
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self.name = connection, inputs.text(name)
 
     def observe(
-        self, events: Iterable[Event], progress: bulk.Progress = bulk.quiet, *, encoder: str = ""
+        self,
+        events: Iterable[Event | Narration],
+        progress: bulk.Progress = bulk.quiet,
+        *,
+        encoder: str = "",
     ) -> int:
         """Store the events, all or none, and count those that were new.
 
         The first lesson may choose the `encoder` for pictures: outline, paper, dinov2 or given.
         """
-        events = list(events)
-        total = len(events) + len(
-            {inputs.identity(image) for event in events for image in event.images}
-        )
-        added = 0
-        for reply in self._connection.converse(
-            self._stub.Observe, _lesson(self.name, encoder, events)
-        ):
-            progress("listening and looking", reply.encoded / total)
+        given, added = list(events), 0
+        plain = [event for event in given if isinstance(event, Event)]
+        films = [film for film in given if isinstance(film, Narration)]
+        total = len(plain) + len({inputs.identity(i) for event in plain for i in event.images})
+        lesson = _lesson(self.name, encoder, plain, films)
+        for reply in self._connection.converse(self._stub.Observe, lesson):
+            # How much a video holds is not known beforehand.
+            progress(
+                "listening and looking", reply.encoded / (reply.encoded + 1000 if films else total)
+            )
             added = reply.new_events
         return added
 
     def learn(
         self,
-        events: Iterable[Event] | None = None,
+        events: Iterable[Event | Narration] | None = None,
         progress: bulk.Progress = bulk.quiet,
         *,
         encoder: str = "",
@@ -170,7 +182,9 @@ class Lexicon:
         return self._connection.stub(LexiconServiceStub)
 
 
-def _lesson(name: str, encoder: str, events: Sequence[Event]) -> Iterator[pb.ObserveRequest]:
+def _lesson(
+    name: str, encoder: str, events: Sequence[Event], films: Sequence[Narration]
+) -> Iterator[pb.ObserveRequest]:
     """Each picture and each recording is sent once, however many events have it."""
     yield pb.ObserveRequest(begin=name, encoder=encoder)
     by_audio: dict[Hashable, list[Event]] = {}
@@ -192,6 +206,11 @@ def _lesson(name: str, encoder: str, events: Sequence[Event]) -> Iterator[pb.Obs
             pictures = [numbers[inputs.identity(image)] for image in event.images]
             recording.events.add(start=start, end=end, pictures=pictures)
         yield pb.ObserveRequest(recording=recording)
+    for film in films:
+        video = pb.Recording(
+            audio=inputs.audio_message(film.video), source=inputs.source_of(film.video)
+        )
+        yield pb.ObserveRequest(narration=video)
     yield pb.ObserveRequest(commit=common_pb2.Commit())
 
 

@@ -1,6 +1,5 @@
 """Calls to the shape service."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,8 +15,6 @@ from ostend.v1.shape_pb2_grpc import ShapeServiceStub
 Thing = inputs.Image | list[inputs.Image]
 """A picture, the path of a video, or a list of views of one thing."""
 
-_VIDEO = re.compile(r".*\.(mp4|m4v|mov|mkv|webm|avi|3gp|mpe?g|m?ts)", re.I | re.S)
-
 
 def sights(
     connection: Connection, images: Iterable[inputs.Image], encoder: str
@@ -31,10 +28,6 @@ def sights(
                 wire.unpack(t)[0].astype("f") for t in (m.features.shape, m.features.colour)
             )
             yield Sight(m.reduced, m.mask, outline, quality, shape, colour)
-
-
-def is_video(item: object) -> bool:
-    return bool(_VIDEO.fullmatch(inputs.source_of(item)))
 
 
 def _encoded(
@@ -60,12 +53,14 @@ def _sets(
         return bulk.checked(connection.call(method, request).videos[0])
 
     groups = [thing if isinstance(thing, list) else [thing] for thing in things]
-    films = bulk.each(film, (item for group in groups for item in group if is_video(item)))
+    films = bulk.each(film, (item for group in groups for item in group if inputs.is_video(item)))
     stills = _encoded(
-        connection, (i for group in groups for i in group if not is_video(i)), encoder=encoder
+        connection,
+        (i for group in groups for i in group if not inputs.is_video(i)),
+        encoder=encoder,
     )
     for group in groups:
-        results = [next(films if is_video(item) else stills) for item in group]
+        results = [next(films if inputs.is_video(item) else stills) for item in group]
         found = [result.features for result in results if not isinstance(result, InputError)]
         yield found or (results[0] if results else InputError("NO_FILE", "it holds no pictures"))
 

@@ -6,18 +6,23 @@ import os
 import re
 from pathlib import Path
 
+from ostend.errors import InputError
 from ostend.fusion import Token
 from ostend.lexicon import Event
 from ostend.spreadsheet import located, read_rows
 
 _IMAGE_NAME = re.compile(r"[^.].*\.(jpe?g|jfif|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[bgp]m)", re.I)
+_SOUND_NAME = re.compile(r"[^.].*\.(wav|flac|mp3|m4a|aac|og[ga]|opus|webm|aiff?|caf|amr|wma)", re.I)
 
 
 def read_events(table: str | os.PathLike[str]) -> list[Event]:
     """Columns audio and images, and optionally start and end. Paths are relative to the table.
 
-    `images` is a file, a folder or a pattern.
+    `images` is a file, a folder or a pattern. In place of a table, give a folder that has a folder
+    for each thing, with its pictures and recordings.
     """
+    if os.path.isdir(table):
+        return _events_in(Path(table).absolute())
     images_of = functools.cache(images_at)
     events = []
     for row in read_rows(Path(table), ("audio", "images"), ("start", "end")):
@@ -66,6 +71,25 @@ def read_features(table: str | os.PathLike[str]) -> dict[str, dict[str, str]]:
         if features.setdefault(row.text("label"), values) != values:
             raise row.error("BAD_TABLE", "an earlier row gives this label other values")
     return features
+
+
+def _events_in(folder: Path) -> list[Event]:
+    events = []
+    for thing in sorted(
+        {path.parent for path in folder.rglob("[!.]*") if _SOUND_NAME.fullmatch(path.name)}
+    ):
+        if any(part.startswith((".", "__MACOSX")) for part in thing.relative_to(folder).parts):
+            continue
+        if not (images := images_at(thing, ".")):
+            raise InputError("NO_FILE", f"{thing}: it has recordings, but no pictures beside them")
+        events += [
+            Event(path, images)
+            for path in sorted(thing.iterdir())
+            if _SOUND_NAME.fullmatch(path.name)
+        ]
+    if not events:
+        raise InputError("NO_FILE", f"{folder}: it has no folders with recordings and pictures")
+    return events
 
 
 def images_at(folder: Path, cell: str) -> tuple[Path, ...]:

@@ -29,6 +29,9 @@ class Levels:
 def measure(powers: Floats) -> Levels:
     """Noise is what lies before and after the speech or, if it never stops, in its dips."""
     total = powers.sum(axis=1, dtype=float) + 1e-20
+    recorded, late = np.flatnonzero(total > 1e-14), 0
+    if len(recorded):  # Digital silence at either end is padding, which says nothing of the noise.
+        total, late = total[recorded[0] : recorded[-1] + 1], int(recorded[0])
     long, short = _running_mean(total, _LONG), np.sort(_running_mean(total, _SHORT))
     dips, lower = short[len(short) // 20], short[len(short) // 4]
     unsteady = float(np.clip(np.log(lower / dips) / 0.35 - 0.3, 0, 1))
@@ -47,7 +50,7 @@ def measure(powers: Floats) -> Levels:
     swell = 0.6 * unsteady * (len(outside) >= 2 * _LONG)  # The span was chosen for being loud.
     speech = max(float(total[first:last].mean()) - (1 + swell) * noise, (0.03 + swell / 3) * noise)
     snr_db = float(np.clip(10 * np.log10(speech / noise), *SNR_RANGE_DB))
-    return Levels(first / FRAME_RATE, last / FRAME_RATE, speech, snr_db, unsteady)
+    return Levels((late + first) / FRAME_RATE, (late + last) / FRAME_RATE, speech, snr_db, unsteady)
 
 
 def _running_mean(values: Floats, size: int) -> Floats:

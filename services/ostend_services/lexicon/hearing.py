@@ -45,6 +45,12 @@ class Hearing:
         request = phoneme_pb2.RecognizeRequest(audio=audio, include_features=True, model=model_id)
         return self._phoneme_peer.call(self._phoneme.Recognize, request).SerializeToString()
 
+    def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
+        reply = self._phoneme_peer.call(
+            self._phoneme.Recognize, phoneme_pb2.RecognizeRequest(audio=audio)
+        )
+        return [(wire.seconds(u.start), wire.seconds(u.end)) for u in reply.utterances]
+
     def nearest(
         self, queries: Sequence[Span], recordings: Sequence[Speech]
     ) -> tuple[Floats, Floats]:

@@ -59,7 +59,13 @@ class Intake:
         content = self._spool.put(self._hearing.encode(pcm, self._model_id), pcm)
         return Source(digest, source, offset_seconds, self._model_id, content)
 
-    def pictures(self, pictures: Sequence[lexicon_pb2.Picture]) -> list[Source]:
+    def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
+        return self._hearing.utterances(audio)
+
+    def pictures(
+        self, pictures: Sequence[lexicon_pb2.Picture], lenient: bool = False
+    ) -> list[Source]:
+        """If `lenient`, one that shows no object is left out in place of being refused."""
         sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
         new = [n for n, source in enumerate(sources) if source.digest not in self._held]
         results = (
@@ -67,15 +73,18 @@ class Intake:
             if new
             else []
         )
+        failed = {n for n, result in zip(new, results, strict=True) if result.HasField("failure")}
         for n, result in zip(new, results, strict=True):
-            if result.HasField("failure"):
+            if n in failed and lenient:
+                continue
+            if n in failed:
                 with about(sources[n].source or "a picture"):
                     raise BadInput(result.failure.reason, result.failure.message)
             content = self._spool.put(result.features.SerializeToString(), result.reduced)
             sources[n] = Source(
                 sources[n].digest, sources[n].source, 0, result.features.model_id, content
             )
-        return sources
+        return [source for n, source in enumerate(sources) if n not in failed]
 
 
 def _digest(image: common_pb2.Image) -> bytes:

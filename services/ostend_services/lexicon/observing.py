@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ostend import wire
 from ostend.v1 import lexicon_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
-from ostend_services.lexicon import schema, store
+from ostend_services.lexicon import narration, schema, store
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
@@ -28,12 +28,16 @@ class Observation:
         self._recordings: list[Source] = []
         self._shown: list[Sequence[int]] = []
         self._seconds: list[float] = []
+        self._narrations: list[pb.Recording] = []
 
     def take(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[int]:
         """Encode the stream up to its commit, yielding the count of items done."""
         for into, sources in calls.overlap(lambda job: (job[0], job[1]()), self._jobs(requests)):
             into += sources
             yield len(self._pictures) + len(self._recordings)
+        for film in self._narrations:
+            with about(messages.source(film.source) or "a video"):
+                yield from self._narrated(film)
 
     def commit(self, db: sa.Connection, name: str) -> int:
         """Store it all, and count the events that were new."""
@@ -71,13 +75,54 @@ class Observation:
             if step == "recording":
                 self._note(request.recording, sent)
                 yield self._recordings, functools.partial(self._cut, request.recording)
+            elif step == "narration":
+                self._narrations.append(request.narration)
+                messages.check_count(
+                    sum(f.ByteSize() for f in self._narrations) >> 20, 1024, "MiB of video"
+                )
             elif step == "commit":
-                if not self._shown:
+                if not (self._shown or self._narrations):
                     raise BadInput("NO_EVENTS", "the lesson has no events")
                 return
             elif step != "picture":
-                raise BadInput("BAD_STEP", "after begin come only pictures, recordings and commit")
+                raise BadInput(
+                    "BAD_STEP", "after begin come only pictures, recordings, videos and commit"
+                )
         raise BadInput("NO_COMMIT", "the lesson ended without a commit, so nothing was stored")
+
+    def _narrated(self, film: pb.Recording) -> Iterator[int]:
+        samples, before = (
+            audio.join(sound.decode(film.audio, narration.MAX_SECONDS)),
+            len(self._shown),
+        )
+        utterances = self._intake.utterances(film.audio)
+        if not utterances:
+            raise BadInput("NO_SPEECH", "no speech is heard in it")
+        if max(end - start for start, end in utterances) > MAX_EVENT_SECONDS - 1:
+            raise OverLimit(
+                "AUDIO_TOO_LONG", f"its speech goes on for {MAX_EVENT_SECONDS} s with no pause"
+            )
+
+        def encode(scene: tuple[narration.Span, list[pb.Picture]]) -> tuple[Source, list[Source]]:
+            return self._encoded(samples, scene[0], film.source), self._intake.pictures(
+                scene[1], lenient=True
+            )
+
+        scenes = narration.scenes(
+            film.audio.file, film.source, utterances, len(samples) / audio.RATE
+        )
+        for recording, pictures in calls.overlap(encode, scenes):
+            if pictures:
+                self._shown.append(range(len(self._pictures), len(self._pictures) + len(pictures)))
+                self._pictures += pictures
+                self._recordings.append(recording)
+            messages.check_count(len(self._pictures), MAX_PICTURES, "pictures")
+            yield len(self._pictures) + len(self._recordings)
+        if len(self._shown) == before:
+            message = (
+                "no object is found in its frames; for a cluttered scene, use the dinov2 encoder"
+            )
+            raise BadInput("NO_OBJECT", message)
 
     def _note(self, recording: pb.ObservedAudio, pictures: int) -> None:
         with about(messages.source(recording.source) or "a recording"):
@@ -94,12 +139,12 @@ class Observation:
             spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
         self._seconds.append(sum(end - start for start, end in spans))
         _check_sound(sum(self._seconds))
-
-        def encode(span: tuple[float, float]) -> Source:
-            first, last = (round(seconds * audio.RATE) for seconds in span)
-            return self._intake.recording(samples[first:last], recording.source, span[0])
-
+        encode = functools.partial(self._encoded, samples, source=recording.source)
         return list(calls.overlap(encode, spans)) if len(spans) > 1 else [encode(spans[0])]
+
+    def _encoded(self, samples: audio.Samples, span: tuple[float, float], source: str) -> Source:
+        first, last = (round(seconds * audio.RATE) for seconds in span)
+        return self._intake.recording(samples[first:last], source, span[0])
 
 
 def _check_sound(seconds: float) -> None:

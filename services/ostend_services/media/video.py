@@ -16,7 +16,7 @@ from ostend_services.media.container import opened, origin
 
 MAX_SECONDS = 600
 MAX_PIXELS = 4096 * 4096
-MAX_FRAMES = 240 * MAX_SECONDS
+MAX_FRAME_RATE = 240
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Frame:
         )
 
 
-def decode_file(data: bytes, until: float = math.inf) -> Iterator[Frame]:
+def decode_file(
+    data: bytes, until: float = math.inf, max_seconds: int = MAX_SECONDS
+) -> Iterator[Frame]:
     """The frames of a file's first picture track, up to the first one after `until` seconds.
 
     A sound file has none, even if it holds a cover picture.
@@ -61,8 +63,8 @@ def decode_file(data: bytes, until: float = math.inf) -> Iterator[Frame]:
                 if frame.time is None:
                     raise BadInput("NOT_VIDEO", "the video's frames have no time stamps")
                 seconds = frame.time - origin(container)
-                if seconds > MAX_SECONDS or count > MAX_FRAMES:
-                    message = f"the video is over {MAX_SECONDS} seconds or {MAX_FRAMES:,} frames"
+                if max(seconds, count / MAX_FRAME_RATE) > max_seconds:
+                    message = f"the video is over {max_seconds} seconds, or 240 frames for each"
                     raise OverLimit("VIDEO_TOO_LONG", message)
                 yield Frame(seconds, frame, aspect, reformatter)
                 if seconds > until:

@@ -18,7 +18,7 @@ from ostend import wire
 from ostend_services.errors import BadInput, Unavailable
 from ostend_services.runtime import handlers, logs
 from ostend_services.runtime.access import Tokens
-from ostend_services.runtime.settings import Settings
+from ostend_services.runtime.settings import Settings, reachable
 
 _SPARE_THREADS = 32
 _METRICS_PORT_OFFSET = 1000
@@ -40,7 +40,7 @@ class Server:
         if credentials:  # Its certificate need not name loopback, so it calls itself another way.
             self._private = tempfile.TemporaryDirectory(prefix="ostend-")
             own = self._bind(f"unix:{self._private.name}/socket", None)
-        here = dict.fromkeys(settings.services, _reachable(own))
+        here = dict.fromkeys(settings.services, reachable(own))
         self._settings = dataclasses.replace(settings, peers={**here, **settings.peers})
         self._servicers: dict[str, object] = {}
         self._loading = threading.Lock()
@@ -159,8 +159,3 @@ def _split(address: str) -> tuple[str, int]:
     if not host or not port.isdecimal() or int(port) > 65535:
         raise BadInput("BAD_ADDRESS", f"{address} is not of the form HOST:PORT")
     return host, int(port)
-
-
-def _reachable(address: str) -> str:
-    """The address at which a process that listens on `address` can call itself."""
-    return address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "localhost:")

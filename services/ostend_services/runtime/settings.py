@@ -27,3 +27,8 @@ class Settings:
     """Whether anyone beyond this machine may call with no credentials."""
     grace_seconds: float = 25
     idle_seconds: float = 300
+
+
+def reachable(address: str) -> str:
+    """The address at which a process that listens on `address` can call itself."""
+    return address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "localhost:")

@@ -14,10 +14,10 @@ from ostend_services.runtime import calls, messages
 from ostend_services.runtime.settings import Settings
 from ostend_services.segment import averaging, distances, live, recurrence, search
 from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints
-from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of
+from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of, segments_of
 
-MAX_UTTERANCE_FRAMES, MAX_LIVE_FRAMES = 6000, 540_000
-MAX_MATCHES, MAX_SEGMENTS = 5_000_000, 200_000
+MAX_UTTERANCE_FRAMES = 6000
+MAX_MATCHES = 5_000_000
 _PAIRS_A_JOB = 64
 _MEASURES: dict[int, type[distances.Warped | distances.Hmm | distances.Edit]] = {
     pb.DISTANCE_UNSPECIFIED: distances.Warped,
@@ -38,7 +38,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_distance, 0, 2, "max_distance")
         messages.check_indices(request.recordings, "recordings", len(request.speech))
         speech = self._reader.read(request.speech)
-        queries = [segment_of(query, speech).window() for query in request.queries]
+        queries = [query.window() for query in segments_of(request.queries, speech)]
         recordings = [speech[n] for n in request.recordings]
         blocks = search.blocks(*([f.spoken() for f in some] for some in (queries, recordings)))
         found, count = [(np.zeros((0, 4), np.int32), np.zeros(0, np.float32))], 0
@@ -87,13 +87,13 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         if request.distance not in _MEASURES:
             raise BadInput("BAD_DISTANCE", f"{request.distance} is not a distance")
         count, listed = len(request.segments), request.HasField("pairs")
-        messages.check_range(count, 1, MAX_SEGMENTS, "the number of segments")
+        messages.check_range(count, 1, np.inf, "the number of segments")
         messages.check_count(0 if listed else count * count, MAX_MATCHES, "distances")
         pairs = _pairs(request.pairs, count) if listed else np.argwhere(np.ones((count, count)))
         messages.check_count(len(pairs), MAX_MATCHES, "distances")
         kind = _MEASURES[request.distance]
         speech = self._reader.read(request.speech, detail=kind is not distances.Warped)
-        measure = kind([segment_of(segment, speech) for segment in request.segments])
+        measure = kind(segments_of(request.segments, speech))
         # Each ordered pair is measured once, and all that begin with one segment together.
         keys, places = np.unique(pairs @ [[count, 1], [1, count]], return_inverse=True)
         runs: list[Ints] = (
@@ -135,16 +135,13 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         )
 
     def _live_queries(self, message: pb.LiveQueries) -> tuple[list[live.Query], list[Frames]]:
-        speech, queries, frames = self._reader.read(message.speech), [], 0
         if len({query.id for query in message.queries}) < len(message.queries):
             raise BadInput("BAD_NAME", "each query needs an id of its own")
-        for query in message.queries:
+        speech, queries = self._reader.read(message.speech), []
+        segments = segments_of([query.segment for query in message.queries], speech)
+        for query, segment in zip(message.queries, segments, strict=True):
             messages.check_range(query.max_distance, 0, 2, "max_distance")
-            embeddings = segment_of(query.segment, speech).window().spoken()
-            messages.check_count(
-                frames := frames + len(embeddings), MAX_LIVE_FRAMES, "query frames"
-            )
-            queries.append(live.Query(query.id, embeddings, query.max_distance))
+            queries.append(live.Query(query.id, segment.window().spoken(), query.max_distance))
         return queries, speech[:1]
 
 
@@ -170,9 +167,9 @@ def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
     messages.check_range(wire.seconds(group.context), 0, 2, "context")
     found = averaging.align(
         segment_of(group.template, speech),
-        [segment_of(member, speech) for member in group.members],
+        segments_of(group.members, speech),
         round(wire.seconds(group.context) / FRAME_SECONDS),
-        [segment_of(rival, speech) for rival in group.rivals],
+        segments_of(group.rivals, speech),
     )
     return pb.Alignment(
         average=wire.features(

@@ -17,6 +17,7 @@ from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segment
 
 MIN_SEGMENT_FRAMES, MAX_SEGMENT_FRAMES = 3, 1500
+MAX_TOTAL_FRAMES = 6 * 180_000
 
 
 class Reader:
@@ -69,6 +70,13 @@ def frames_of(features: common_pb2.SpeechFeatures) -> Frames:
         raise BadInput("BAD_TENSOR", "embeddings and speech differ in their number of frames")
     detail = _detail(features.detail, len(speech)) if features.HasField("detail") else None
     return Frames(features.model_id, embeddings, speech, detail)
+
+
+def segments_of(given: Sequence[pb.Segment], speech: list[Frames]) -> list[Segment]:
+    segments = [segment_of(message, speech) for message in given]
+    if sum(segment.end - segment.start for segment in segments) > MAX_TOTAL_FRAMES:
+        raise OverLimit("AUDIO_TOO_LONG", "the segments come to more than 6 hours")
+    return segments
 
 
 def segment_of(message: pb.Segment, speech: list[Frames]) -> Segment:

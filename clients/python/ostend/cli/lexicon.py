@@ -30,9 +30,10 @@ def learn(
     events: Annotated[
         str | None,
         typer.Argument(
-            metavar="[EVENTS.csv]",
-            help="Columns audio and images (a file, folder or pattern), and optionally start and "
-            "end. Without it, learn again from what the lexicon holds.",
+            metavar="[EVENTS.csv | FOLDER | VIDEO]",
+            help="A table with columns audio and images, and optionally start and end; a folder "
+            "with a folder of pictures and recordings for each thing; or a narrated video. Without "
+            "it, learn again from what the lexicon holds.",
         ),
     ] = None,
     lexicon: LexiconName = "default",
@@ -43,15 +44,25 @@ def learn(
 ) -> None:
     """Learn words from speech paired with pictures."""
     with output.all_or_nothing(events or "", as_json), connect(server) as client:
-        lesson = None if events is None else ostend.read_events(events)
-        if lesson and background:
-            shown = ([ostend.Photo(i, background=background) for i in e.images] for e in lesson)
-            lesson = [dataclasses.replace(e, images=i) for e, i in zip(lesson, shown, strict=True)]
+        lesson = None if events is None else _lesson(events, background)
         with output.progress() as update:
             learned = client.lexicon(lexicon).learn(lesson, update, encoder=encoder)
     print_words(learned.words, as_json)
     if learned.advice:
         print(f"No words were learned. {learned.advice}", file=sys.stderr)
+
+
+def _lesson(path: str, background: Path | None) -> Sequence["ostend.Event | ostend.Narration"]:
+    from ostend.inputs import is_video
+
+    if is_video(path):
+        if background:
+            raise typer.BadParameter("--background is for pictures, not a video")
+        return [ostend.Narration(Path(path).absolute())]
+    return [
+        dataclasses.replace(e, images=[ostend.Photo(i, background=background) for i in e.images])
+        for e in ostend.read_events(path)
+    ]
 
 
 def look(

@@ -32,6 +32,7 @@ class ObserveRequest(_message.Message):
     PICTURE_FIELD_NUMBER: _builtins.int
     RECORDING_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
+    NARRATION_FIELD_NUMBER: _builtins.int
     ENCODER_FIELD_NUMBER: _builtins.int
     begin: _builtins.str
     """The first message: the lexicon's name."""
@@ -51,6 +52,12 @@ class ObserveRequest(_message.Message):
     def commit(self) -> _common_pb2.Commit:
         """The last message."""
 
+    @_builtins.property
+    def narration(self) -> Global___Recording:
+        """A video of up to an hour in which things are shown, one at a time, and talked about. Each
+        utterance becomes an event with up to 15 of its frames; one with no object in view is left out.
+        """
+
     def __init__(
         self,
         *,
@@ -58,13 +65,14 @@ class ObserveRequest(_message.Message):
         picture: Global___Picture | None = ...,
         recording: Global___ObservedAudio | None = ...,
         commit: _common_pb2.Commit | None = ...,
+        narration: Global___Recording | None = ...,
         encoder: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "narration", b"narration", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "encoder", b"encoder", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "encoder", b"encoder", "narration", b"narration", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["begin", "picture", "recording", "commit"]  # noqa: Y015
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["begin", "picture", "recording", "commit", "narration"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
 

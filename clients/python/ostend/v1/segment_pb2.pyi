@@ -297,7 +297,7 @@ class LiveQueries(_message.Message):
 
     @_builtins.property
     def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveQuery]:
-        """With up to 3 hours of speech in all. Default: none."""
+        """Default: none."""
 
     def __init__(
         self,

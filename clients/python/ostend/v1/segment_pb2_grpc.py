@@ -28,8 +28,9 @@ if _version_not_supported:
 class SegmentServiceStub:
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     def __init__(self, channel):
@@ -68,8 +69,9 @@ class SegmentServiceStub:
 class SegmentServiceServicer:
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     def Search(self, request, context):
@@ -147,8 +149,9 @@ def add_SegmentServiceServicer_to_server(servicer, server):
 class SegmentService:
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     @staticmethod

@@ -29,8 +29,9 @@ GRPC_VERSION: str
 class SegmentServiceStub:
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     @_typing.overload
@@ -54,8 +55,9 @@ class SegmentServiceStub:
 class SegmentServiceAsyncStub(SegmentServiceStub):
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -75,8 +77,9 @@ class SegmentServiceAsyncStub(SegmentServiceStub):
 class SegmentServiceServicer(metaclass=_abc_1.ABCMeta):
     """Makes every acoustic comparison. Its only state is a bounded cache of features.
 
-    Each request lists its speech once, and points into that list. A distance is the mean cosine
-    distance between aligned frames: 0 for the same sound, and about 1 for unrelated sounds.
+    Each request lists its speech once, and points into that list with up to 6 hours of segments.
+    A distance is the mean cosine distance between aligned frames: 0 for the same sound, and about
+    1 for unrelated sounds.
     """
 
     @_abc_1.abstractmethod
