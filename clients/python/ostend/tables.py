@@ -59,7 +59,10 @@ def read_tokens(table: str | os.PathLike[str], labelled: bool = True) -> list[To
             for name in ("video", "audio")
         )
         label, fold = (row.text("label"), row.cells.get("fold", "")) if labelled else ("", "")
-        tokens.append(Token(video, row.seconds("start"), row.seconds("end"), label, audio, fold))
+        start, end = row.seconds("start"), row.seconds("end")
+        if (start is None) != (end is None):
+            raise row.error("BAD_SPAN", "give both start and end, or neither")
+        tokens.append(Token(video, start, end, label, audio, fold))
     return tokens
 
 

@@ -27,7 +27,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the model.")],
     steps: Annotated[
         int, typer.Option(min=1, help="Batches of 102 s of speech to train on.")
-    ] = 8000,
+    ] = 7500,
     net: Annotated[Net, typer.Option(help="Which net.")] = Net.DEFAULT,
     noise: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Background sounds to mix in.")

@@ -111,6 +111,7 @@ def _largest(image: Pixels, step: float, least: int) -> Box | None:
         path = cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml"  # type: ignore[attr-defined]
         _local.cascade = cv2.CascadeClassifier(path)
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    cv2.normalize(grey, grey, 0, 255, cv2.NORM_MINMAX)  # The cascade passes over what is faint.
     faces = _local.cascade.detectMultiScale(grey, step, 2, minSize=(least, least))
     if not len(faces):
         return None

@@ -60,12 +60,13 @@ class Familiar:
         return Familiar(mean, whitening)
 
     def faults(self, looks: Floats) -> Floats:
-        """(..., part): how far beyond the usual each part of the look lies, as a log."""
+        """(..., part): how far beyond the usual each part of the look lies. 0 is within it."""
         if not len(self.mean):
             return np.zeros((*looks.shape[:-1], 0))
         squares = ((looks - self.mean) @ self.whitening) ** 2
         strays = np.stack([squares[..., part].mean(axis=-1) for part in LOOK_PARTS], axis=-1)
-        return np.asarray(0.5 * np.log(strays.clip(1)))
+        logs = 0.5 * np.log(strays.clip(1))
+        return np.asarray(logs + logs**2)  # Far out, a classifier is often sure and wrong.
 
 
 def weights(terms: Floats, faults: Floats) -> Floats:

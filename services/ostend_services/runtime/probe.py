@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -18,10 +19,9 @@ def healthy() -> bool:
         reachable(os.environ.get("OSTEND_LISTEN", DEFAULT_ADDRESS)),
     )
     with wire.connect(SECURE * bool(tls.cert) + address, tls) as channel:
+        stub: Any = health_pb2_grpc.HealthStub(channel)
         try:
-            reply = health_pb2_grpc.HealthStub(channel).Check(
-                health_pb2.HealthCheckRequest(), timeout=5
-            )
+            reply = stub.Check(health_pb2.HealthCheckRequest(), timeout=5)
         except grpc.RpcError:
             return False
     return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)

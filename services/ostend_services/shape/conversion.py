@@ -25,7 +25,7 @@ class _Pooled(nn.Module):
         model.embeddings.interpolate_pos_encoding = lambda *_: positions
 
     def forward(self, pixels: Tensor) -> Tensor:
-        tokens = self.model(pixels).last_hidden_state
+        tokens: Tensor = self.model(pixels).last_hidden_state
         return (tokens[:, 1:] * self.weights[:, None]).sum(dim=1)
 
 

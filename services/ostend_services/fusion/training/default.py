@@ -124,9 +124,11 @@ def _perceptron(x: Floats, y: Ints, seed: int) -> Net:
     net = MLPClassifier(
         (_UNITS,), alpha=0.1, batch_size=size, learning_rate_init=2e-3, random_state=rng
     )
+    late: list[list[Floats]] = []  # The mean of the last epochs' weights beats any one's.
     for _ in range(_EPOCHS):
         net.partial_fit(x, y, classes=classes)
-    (inner, outer), (inner_bias, bias) = net.coefs_, net.intercepts_
+        late = [*late, [part.copy() for part in net.coefs_ + net.intercepts_]][-_EPOCHS // 2 :]
+    inner, outer, inner_bias, bias = (np.mean(part, axis=0) for part in zip(*late, strict=True))
     if len(classes) == 2:  # It then has one logistic output.
         outer, bias = outer * [-0.5, 0.5], bias * [-0.5, 0.5]
     return Net(np.zeros((len(inner), len(classes)), "f"), bias, inner, inner_bias, outer)
