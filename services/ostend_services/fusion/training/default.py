@@ -18,6 +18,8 @@ FOLDS = 4
 _UNITS, _EPOCHS, _SHRINKAGE, _RIDGE = 128, 10, 0.1, 10
 _HARMS = (0, 0, 0.3, 1)
 """By turns. The classifier does not learn from the worst, but its weights do."""
+_LEAST_SLOPES = {"audio": (0, 0, 0.7), "video": 0.25}
+"""Real babble and real bad pictures mislead more than those made here, to which the nets adapt."""
 
 
 def gather(clips: Sequence[Clip], run: Mapper) -> Material:
@@ -48,7 +50,7 @@ def train(given: Material, columns: Columns, run: Mapper, seed: int = 0) -> byte
     for name, stream, fault in zip(STREAMS, (given.audio, given.video), faults, strict=True):
         nets[name, rules.LABEL], logs = classifier(stream, given.truth, name == "video", run, seed)
         evidence = weighting.evidence(logs, log_prior, columns)
-        trials.append(weighting.Trial(evidence, fault, stream.present))
+        trials.append(weighting.Trial(evidence, fault, stream.present, _LEAST_SLOPES[name]))
     terms = weighting.fit(trials, given.truth, log_prior)
     return export(nets, given.labels, columns, given.kinds, log_prior, familiar, terms)
 
