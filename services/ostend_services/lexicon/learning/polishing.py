@@ -19,7 +19,7 @@ from ostend_services.lexicon.speech import (
 )
 
 _MEMBERS = 32
-_ROUNDS = 3
+_ROUNDS, _KEPT = 3, 0.94
 _RIVALS = 12
 
 
@@ -51,17 +51,27 @@ def polish(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
 ) -> tuple[Found, Flags] | None:
     """The word, and the events that it explains. None if too few sayings agree on it."""
+    matches, heard, inside, _ = _best_part(lesson, acoustics, template, origin, explained)
+    examples: list[Span] = []
+    most = 0.0
     for _ in range(_ROUNDS):
-        matches, heard, inside = _best_part(lesson, acoustics, template, origin, explained)
         scenes = meaning.named_scenes(lesson.scenes, heard, inside)
         said = np.flatnonzero(heard & scenes[lesson.scenes])
         nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
         if len(members := matches.spans(lesson.utterances, nearest)) < 3:
-            return None
-        examples = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
-        if len(examples) < 3:
-            return None
-        template = acoustics.average([examples])[0].speech
+            break
+        cuts = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
+        if len(cuts) < 3:
+            break
+        template = acoustics.average([cuts])[0].speech
+        matches, heard, within, evidence = _best_part(
+            lesson, acoustics, template, origin, explained
+        )
+        if evidence < _KEPT * most:  # This cut has lost sayings, and more rounds would lose more.
+            break
+        examples, inside, most = cuts, within, max(most, evidence)
+    if not examples:
+        return None
     template, radius, heard = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
     scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
     if not scenes.any():
@@ -94,8 +104,8 @@ def fit(
 
 def _best_part(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
-) -> tuple[Matches, Flags, Flags]:
-    """The matches of the part that says most about the thing, and what lies within its radii.
+) -> tuple[Matches, Flags, Flags, float]:
+    """The matches of the most telling part, what lies within its radii, and its evidence.
 
     A candidate that holds a neighbour finds the sayings with that neighbour, and they agree on
     it. Only a part without the neighbour finds the rest.
@@ -106,4 +116,4 @@ def _best_part(
     best = int(peak.evidence.argmax())
     heard = np.isin(np.arange(len(explained)), ranking.events[best, : peak.hits[best]])
     inside = lesson.rings[lesson.scenes[origin]] <= peak.ring[best]
-    return Matches(distances[best], seconds[best]), heard, inside
+    return Matches(distances[best], seconds[best]), heard, inside, float(peak.evidence[best])

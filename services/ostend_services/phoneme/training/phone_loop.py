@@ -8,14 +8,11 @@ from ostend_services.phoneme.phones import SILENCE, STATES, STATES_PER_PHONE
 from ostend_services.phoneme.training.align import Aligned
 from ostend_services.phoneme.viterbi import PhoneLoop
 
+PRIOR_WEIGHT, BIGRAM_WEIGHT, PHONE_BONUS = 0.25, 0.8, 3.0
+"""These gave about the fewest errors on talkers held out from training."""
 
-def count_loop(
-    corpus: Iterable[Aligned],
-    prior_weight: float = 0.5,
-    bigram_weight: float = 1.5,
-    insertion_penalty: float = 0.0,
-) -> PhoneLoop:
-    """The default weights gave the fewest errors on talkers held out from training."""
+
+def count_loop(corpus: Iterable[Aligned]) -> PhoneLoop:
     moves = np.zeros((STATES, STATES))
     for item in corpus:
         known = (item.states[:-1] >= 0) & (item.states[1:] >= 0)
@@ -29,8 +26,8 @@ def count_loop(
     frames[:STATES_PER_PHONE] = quiet / STATES_PER_PHONE
     stay[:STATES_PER_PHONE] = 1e-30, 1e-30, 1 - min(0.5, pairs[SILENCE].sum() / quiet)
     return PhoneLoop(
-        prior=prior_weight * np.log(frames / frames.sum()),
+        prior=PRIOR_WEIGHT * np.log(frames / frames.sum()),
         stay=np.log(stay),
         leave=np.log1p(-stay),
-        bigram=bigram_weight * np.log(pairs / pairs.sum(axis=1, keepdims=True)) - insertion_penalty,
+        bigram=BIGRAM_WEIGHT * np.log(pairs / pairs.sum(axis=1, keepdims=True)) + PHONE_BONUS,
     )
