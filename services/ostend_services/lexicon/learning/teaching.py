@@ -20,7 +20,7 @@ MAX_EXAMPLES = 1000
 _CANDIDATES = 12
 _CHANCES, _PERHAPS_TRUE = 24, 3
 """Matches in the background. The very nearest are left out, as they may be the word itself."""
-_SLOPE, _OFFSET, _LEAST_RADIUS = 0.72, 0.1, 0.1
+_SLOPE, _OFFSET, _LEAST_RADIUS = 0.67, 0.1, 0.1
 """At that radius, unrelated speech gives a word about one false alarm in 15 hours."""
 _ODD = 0.7
 """An example that agrees with the rest less than this share of the best does is unlike them."""

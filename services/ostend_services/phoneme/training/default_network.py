@@ -48,6 +48,7 @@ class Block(nn.Module):
 class DefaultNetwork(Network):
     front_end = "mel"
     delay = 1 + sum(LOOK_AHEADS)
+    decoding = (0.8, 3.0)
     batched = True
 
     def __init__(self, width: int = 192) -> None:

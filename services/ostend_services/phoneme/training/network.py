@@ -13,6 +13,8 @@ class Network(nn.Module, abc.ABC):
 
     front_end: str
     delay: int
+    decoding: tuple[float, float]
+    """The bigram's weight and the bonus for each phone that did best on held-out talkers."""
     batched: bool
     """Whether, once exported, it rounds a stream alone exactly as it does in a batch."""
 

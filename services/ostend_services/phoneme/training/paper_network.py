@@ -16,6 +16,7 @@ UNITS = 176
 class PaperNetwork(Network):
     front_end = "rasta-plp"
     delay = 3  # The paper gives none. The RASTA filter alone lags by one step.
+    decoding = (1.5, 0.0)
     batched = False  # ONNX Runtime has no 8-bit form of a plain recurrent layer.
 
     def __init__(self) -> None:

@@ -8,11 +8,10 @@ from ostend_services.phoneme.phones import SILENCE, STATES, STATES_PER_PHONE
 from ostend_services.phoneme.training.align import Aligned
 from ostend_services.phoneme.viterbi import PhoneLoop
 
-PRIOR_WEIGHT, BIGRAM_WEIGHT, PHONE_BONUS = 0.25, 0.8, 3.0
-"""These gave about the fewest errors on talkers held out from training."""
+_PRIOR_WEIGHT = 0.25
 
 
-def count_loop(corpus: Iterable[Aligned]) -> PhoneLoop:
+def count_loop(corpus: Iterable[Aligned], bigram_weight: float, phone_bonus: float) -> PhoneLoop:
     moves = np.zeros((STATES, STATES))
     for item in corpus:
         known = (item.states[:-1] >= 0) & (item.states[1:] >= 0)
@@ -26,8 +25,8 @@ def count_loop(corpus: Iterable[Aligned]) -> PhoneLoop:
     frames[:STATES_PER_PHONE] = quiet / STATES_PER_PHONE
     stay[:STATES_PER_PHONE] = 1e-30, 1e-30, 1 - min(0.5, pairs[SILENCE].sum() / quiet)
     return PhoneLoop(
-        prior=PRIOR_WEIGHT * np.log(frames / frames.sum()),
+        prior=_PRIOR_WEIGHT * np.log(frames / frames.sum()),
         stay=np.log(stay),
         leave=np.log1p(-stay),
-        bigram=BIGRAM_WEIGHT * np.log(pairs / pairs.sum(axis=1, keepdims=True)) + PHONE_BONUS,
+        bigram=bigram_weight * np.log(pairs / pairs.sum(axis=1, keepdims=True)) + phone_bonus,
     )

@@ -96,7 +96,12 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     )
     progress("exporting", 0)
     calibration = torch.from_numpy(batches.draw(fit.ROWS, fit.FRAMES)[0])
-    export.export(export.Served(network, embedder), count_loop(corpus), calibration, plan.out)
+    export.export(
+        export.Served(network, embedder),
+        count_loop(corpus, *network.decoding),
+        calibration,
+        plan.out,
+    )
     write_background(corpus, plan.out)
     say(f"wrote {plan.out}; use it with OSTEND_PHONEME_MODEL={plan.out}")
     model = Model(plan.out)
