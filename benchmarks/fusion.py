@@ -132,7 +132,7 @@ def snr_errors(client, grid: Grid) -> None:
 
 
 def speed(grid: Grid) -> None:
-    tokens = grid.tokens("all")[:: len(grid.tokens("all")) // 200][:200]
+    tokens = [token for token in grid.tokens("all") if token.label != "m"][::26][:200]
     heading("On one core", "Figure")
     with server("fusion", one_core=True) as (client, _, _):
         began = time.perf_counter()

@@ -1,6 +1,6 @@
 """Words taught from three examples, beside local-wake and MFCC with DTW; and their false alarms.
 
-Needs: pip install local-wake
+Needs PortAudio, and: pip install local-wake
 """
 
 import functools

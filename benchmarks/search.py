@@ -39,9 +39,12 @@ def searching(speech: np.ndarray) -> None:
         )
         heard = phoneme_pb2_grpc.PhonemeServiceStub(channel).Recognize(request).features
         frames = np.resize(wire.unpack(heard.embeddings), (HOUR, heard.embeddings.shape[1]))
+        spoken = np.resize(wire.unpack(heard.speech), HOUR)
         stub, cached = segment_pb2_grpc.SegmentServiceStub(channel), []
         for hour in range(10):
-            features = wire.features(heard.model_id, np.roll(frames, hour, axis=0), np.ones(HOUR))
+            features = wire.features(
+                heard.model_id, np.roll(frames, hour, axis=0), np.roll(spoken, hour)
+            )
             stub.Search(segment_pb2.SearchRequest(speech=[{"features": features}]))
             cached.append({"digest": digest_of(features)})
             if hour in (0, 9):

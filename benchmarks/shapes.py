@@ -61,15 +61,17 @@ def contour(mask: Path) -> np.ndarray:
     return max(cv2.findContours(figure.astype(np.uint8), cv2.RETR_EXTERNAL, 1)[0], key=len)
 
 
-def hu_distances(masks: list[Path]) -> np.ndarray:
-    """What cv2.matchShapes gives by its second method, for every pair at once."""
+def hu_rankings(masks: list[Path]) -> list[np.ndarray]:
+    """By each of cv2.matchShapes's three methods, on the masks' moments, for every pair at once."""
     hu = np.array([cv2.HuMoments(cv2.moments(contour(mask))).ravel() for mask in masks])
     logs, usable = np.sign(hu) * np.log10(np.abs(hu) + 1e-300), np.abs(hu) > 1e-5
-    found = np.array(
-        [(abs(logs - a) * usable * b).sum(axis=1) for a, b in zip(logs, usable, strict=True)]
-    )
-    assert np.isclose(found[0, 1], cv2.matchShapes(contour(masks[0]), contour(masks[1]), 2, 0))
-    return found
+    found = np.empty((3, len(hu), len(hu)))
+    for n, (own, kept) in enumerate(zip(logs, usable, strict=True)):
+        gaps = abs(logs - own) * usable * kept
+        found[:, n] = (gaps / abs(logs * own)).sum(1), gaps.sum(1), (gaps / abs(own)).max(1)
+    pair = contour(masks[0]), contour(masks[1])
+    assert np.allclose(found[:, 0, 1], [cv2.matchShapes(*pair, method, 0) for method in (1, 2, 3)])
+    return list(map(ranked, found))
 
 
 def shape_context_ms(masks: list[Path]) -> float:
@@ -136,6 +138,7 @@ def main() -> None:
     )
     objects = np.arange(len(eth)) // VIEWS
     sets = [[eth[VIEWS * o + v] for v in rng.permutation(VIEWS)[:15]] for o in range(80)]
+    memory = []
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
     heading("System", "ETH-80, one view %", "15 views %", "MPEG-7 bullseye %", "ms an image")
@@ -143,6 +146,7 @@ def main() -> None:
         for name in ("outline", "paper"):
             list(client.see(eth[:1], encoder=name))
             found, each = timed(lambda n=name: nearest(client, eth, encoder=n), len(eth))
+            memory.append(peak_megabytes(pid))
             together = left_out(nearest(client, sets, encoder=name), range(80))
             row(
                 f"Ostend, {name}",
@@ -154,15 +158,12 @@ def main() -> None:
         sights = list(client.see(eth))
         turns = client.see(turned(file, rng) for file in eth)
         queries = np.array([getattr(s, "shape", 0 * sights[0].shape) for s in turns])
-        memory = peak_megabytes(pid)
-    found, each = timed(lambda: ranked(hu_distances(masks)), len(eth))
-    row(
-        "cv2.matchShapes, supplied masks",
-        left_out(found, objects),
-        "",
-        bullseye(ranked(hu_distances(mpeg)), mpeg),
-        each,
+    found, each = timed(lambda: hu_rankings(masks), len(eth))
+    best = (
+        max(left_out(f, objects) for f in found),
+        max(bullseye(f, mpeg) for f in hu_rankings(mpeg)),
     )
+    row("cv2.matchShapes at its best, supplied masks", best[0], "", best[1], each)
     row("OpenCV shape context", "", "", "", f"{shape_context_ms(masks):.1f} a pair")
     model = Dinov2Model.from_pretrained("facebook/dinov2-small")
     found, each = timed(lambda: ranked(dinov2_distances(eth, model)), len(eth))
@@ -184,7 +185,7 @@ def main() -> None:
         overlaps.append((a & b).sum() / (a | b).sum())
     row("Mean IoU with the supplied masks", f"{np.mean(overlaps):.3f}")
     row("One query against 100,000 views, ms", one_against_many(len(sights[0].shape)))
-    row("Server's peak memory, MB", memory)
+    row("Server's peak memory in the first run, MB", memory[0])
     with server("shape", files=[dinov2.file_in(default_home())]) as (client, _, _):
         some = range(0, len(eth), 3)
         scenes = [in_clutter(n, eth, masks, rng) for n in some]

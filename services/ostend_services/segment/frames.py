@@ -46,7 +46,7 @@ class Frames:
         return np.flatnonzero(kept).astype(np.int32)
 
     def spoken(self) -> Floats:
-        return self.embeddings[self.unpaused]
+        return self.embeddings.take(self.unpaused, axis=0)
 
     def window(self, start: int, end: int) -> "Frames":
         """Frames `start` to `end`, with blank frames for any that lie outside."""

@@ -16,7 +16,7 @@ _REEL_FRAMES = 16 * _COLUMNS
 
 @dataclass(frozen=True)
 class Reel:
-    """Recordings end to end, each followed by a frame that no match may cover."""
+    """Recordings end to end, with a frame between each two that no match may cover."""
 
     first: int
     embeddings: Floats
@@ -37,7 +37,8 @@ def blocks(queries: Sequence[Floats], recordings: Sequence[Floats]) -> Iterator[
         bounds = np.cumsum([0, *(len(r) + 1 for r in group)], dtype=np.int32)
         ceiling = np.ones(bounds[-1], np.float32)
         ceiling[bounds[1:] - 1] = dtw.FAR
-        reel = Reel(first, np.concatenate([x for r in group for x in (r, gap)]), ceiling, bounds)
+        pieces = [x for r in group for x in (r, gap)][:-1]
+        reel = Reel(first, np.concatenate(pieces) if len(group) > 1 else group[0], ceiling, bounds)
         for first_query, some in _groups(queries, _QUERY_ROWS):
             yield Block(first_query, some, reel)
 
@@ -49,8 +50,8 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     memory = dtw.fresh_memory(len(rows))
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
-    for begin in range(0, len(reel.ceiling), _COLUMNS):
-        some = slice(begin, begin + _COLUMNS)
+    for begin in range(0, len(reel.embeddings), _COLUMNS):
+        some = slice(begin, min(begin + _COLUMNS, len(reel.embeddings)))
         cosines = rows @ reel.embeddings[some].T
         found = dtw.sweep(cosines, bounds, reel.ceiling[some], begin, *memory)
         distances[:, some], starts[:, some] = found
