@@ -234,7 +234,7 @@ def test_leave_one_out(client):
 def test_the_built_in_model_leans_on_the_sound_with_a_strange_face(client, speech):
     times = np.arange(0, len(speech) / RATE, 0.04)
     clip = faces.video_file(faces.pictures("p", times, np.random.default_rng(0)), times, speech)
-    seen, heard = client.fusion.consonants(clip), client.fusion.consonants(DOG_SENTENCE)
+    seen, heard = client.fusion.consonants(clip), client.fusion.consonants(DOG_SENTENCE, clip)
     assert [d.label for d in seen] == [d.label for d in heard]
     assert {"s", "d", "t", "m"} <= {d.label for d in seen}
     assert all(d.video_label and d.features["place"].video_weight < 0.05 for d in seen)
