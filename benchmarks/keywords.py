@@ -4,7 +4,6 @@ Needs PortAudio, and: pip install local-wake
 """
 
 import functools
-import time
 from pathlib import Path
 
 import librosa
@@ -101,23 +100,12 @@ def main() -> None:
         "local-wake",
         "MFCC",
         "Ostend, missed at the default %",
-        "Ostend, s",
-        "local-wake, s",
     )
     with server() as (client, _, _):
         for name in SETS:
-            began = time.perf_counter()
             lexicons, scores = own_scores(client, data, name)
-            between, rival = time.perf_counter(), peer_errors(data, name, "local-wake")
-            seconds = between - began, time.perf_counter() - between
-            row(
-                name,
-                percent(scores < 0),
-                rival,
-                peer_errors(data, name, "mfcc"),
-                percent(scores < 0.5),
-                *seconds,
-            )
+            peers = (peer_errors(data, name, method) for method in ("local-wake", "mfcc"))
+            row(name, percent(scores < 0), *peers, percent(scores < 0.5))
         false_alarms(data, lexicons, scores)
 
 

@@ -14,8 +14,11 @@ from PIL import Image
 from transformers import Dinov2Model
 
 from common import heading, parser, peak_megabytes, percent, row, server
-from ostend import Photo
+from ostend import Photo, wire
+from ostend.inputs import image_batches
 from ostend.local import default_home
+from ostend.v1.shape_pb2 import EncodeRequest
+from ostend.v1.shape_pb2_grpc import ShapeServiceStub
 from ostend_services.shape import compare, dinov2
 
 VIEWS, OBJECTS_A_CLASS = 41, 10
@@ -64,7 +67,7 @@ def contour(mask: Path) -> np.ndarray:
 def hu_rankings(masks: list[Path]) -> list[np.ndarray]:
     """By each of cv2.matchShapes's three methods, on the masks' moments, for every pair at once."""
     hu = np.array([cv2.HuMoments(cv2.moments(contour(mask))).ravel() for mask in masks])
-    logs, usable = np.sign(hu) * np.log10(np.abs(hu) + 1e-300), np.abs(hu) > 1e-5
+    logs, usable = np.copysign(1, hu) * np.log10(np.abs(hu) + 1e-300), np.abs(hu) > 1e-5
     found = np.empty((3, len(hu), len(hu)))
     for n, (own, kept) in enumerate(zip(logs, usable, strict=True)):
         gaps = abs(logs - own) * usable * kept
@@ -131,6 +134,20 @@ def one_against_many(dimensions: int) -> float:
     )[1]
 
 
+def speed(files: list[Path], model) -> None:
+    """Encoding alone, from files."""
+    heading("On one core", "ms")
+    with server("shape", one_core=True) as (client, address, _), wire.connect(address) as channel:
+        (sight,), stub = client.see(files[:1]), ShapeServiceStub(channel)
+        requests = (EncodeRequest(images=batch) for batch in image_batches(files))
+        row(
+            "Ostend through gRPC, an image",
+            timed(lambda: list(map(stub.Encode, requests)), len(files))[1],
+        )
+    row("DINOv2-small, an image", timed(lambda: dinov2_distances(files, model), len(files))[1])
+    row("One query against 100,000 views", one_against_many(len(sight.shape)))
+
+
 def main() -> None:
     data, rng = parser(__doc__).parse_args().data, np.random.default_rng(0)
     eth, masks, mpeg = (
@@ -184,14 +201,14 @@ def main() -> None:
         )
         overlaps.append((a & b).sum() / (a | b).sum())
     row("Mean IoU with the supplied masks", f"{np.mean(overlaps):.3f}")
-    row("One query against 100,000 views, ms", one_against_many(len(sights[0].shape)))
     row("Server's peak memory in the first run, MB", memory[0])
     with server("shape", files=[dinov2.file_in(default_home())]) as (client, _, _):
         some = range(0, len(eth), 3)
         scenes = [in_clutter(n, eth, masks, rng) for n in some]
         found, each = timed(lambda: nearest(client, scenes, encoder="dinov2"), len(some))
         row("dinov2, every third view in clutter with a box, %", left_out(found, objects[some]))
-        row("dinov2, ms an image on all cores", each)
+        row("dinov2, ms an image", each)
+    speed(eth[::8], model)
 
 
 if __name__ == "__main__":

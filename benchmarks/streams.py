@@ -62,7 +62,7 @@ def main() -> None:
             "Interim phone after its end",
             "Final phone",
         )
-        for count, chunk_ms in ((1, 20), (100, 100)):
+        for count, chunk_ms in ((1, 20), (50, 100), (100, 100)):
             asyncio.run(streams(address, pcm, count, chunk_ms))
     heading("WAV file, minutes", "Server's peak memory, MB", "Last time stamp, s")
     with server("phoneme") as (client, _, pid), tempfile.TemporaryDirectory() as folder:
