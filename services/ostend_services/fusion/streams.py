@@ -63,16 +63,11 @@ def hear(clip: Clip, kind: str, sounds: Iterable[Samples]) -> list[Versions]:
     found: list[Versions] = [[] for _ in clip.tokens]
     heard = [n for n, token in enumerate(clip.tokens) if audible(clip, token)]
     for powers in map(bands.powers_of, sounds if heard else ()):
-        nearby = _surroundings(powers)
+        nearby = surroundings(powers)
         for n in heard:
             usual, signs = nearby(clip.tokens[n])
             found[n].append((_SOUNDS[kind](powers, clip.tokens[n], usual).astype("f"), signs))
     return found
-
-
-def noise_signs(samples: Samples, tokens: Sequence[Token]) -> list[Floats]:
-    nearby = _surroundings(bands.powers_of(samples))
-    return [nearby(token)[1] for token in tokens]
 
 
 def audible(clip: Clip, token: Token) -> bool:
@@ -101,7 +96,7 @@ def see(
     return found
 
 
-def _surroundings(powers: Floats) -> Callable[[Token], tuple[Floats, Floats]]:
+def surroundings(powers: Floats) -> Callable[[Token], tuple[Floats, Floats]]:
     """Gives each band's usual power round a token, and the signs of noise there."""
 
     @functools.cache

@@ -9,6 +9,7 @@ from ostend_services.media import video
 
 MAX_SECONDS = 3600
 _SIDE = 320
+"""As media.images.SIDE, which needs Pillow. The lexicon service does without that."""
 _FRAMES, _CLOSEST_SECONDS, _MARGIN_SECONDS = 15, 0.2, 0.2
 
 Span = tuple[float, float]

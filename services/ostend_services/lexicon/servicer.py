@@ -100,16 +100,15 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
             len(request.recordings), not request.clear, 1000, "the number of recordings"
         )
         upgrade.refit(self._database, lexicon, self._ears)
-        before = {
-            w.name: w.narrowed_radius for w in self._words(lexicon.name, [word] * bool(word)).words
-        }
+        words = self._words(self._find(lexicon.name), [word] if word else []).words
+        before = {w.name: w.narrowed_radius for w in words}
         limit = MAX_EXAMPLE_SECONDS if word else guarding.MAX_BACKGROUND_SECONDS
         with self._taken(
             request.recordings, ["a recording"] * len(request.recordings), limit
         ) as sources:
             guarding.add(self._database, lexicon.name, word, sources, request.clear)
         warnings = guarding.settle(self._database, lexicon.name, self._ears)
-        after = self._words(lexicon.name).words
+        after = self._words(self._find(lexicon.name)).words
         narrowed = (w.name for w in after if w.narrowed_radius < before.get(w.name, 0))
         return pb.CalibrateResponse(narrowed=narrowed, warnings=warnings[:MAX_WARNINGS])
 
@@ -117,7 +116,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         wanted = {messages.name(word, "a word") for word in request.words}
 
         def listen(lexicon: store.Lexicon) -> list[Heard]:
-            words = self._words(lexicon.name, wanted)
+            words = self._words(lexicon, wanted)
             if not words.settled:
                 raise Conflict("MODEL_MISMATCH", "the lexicon is changing; try again")
             return words.listen(self._ears, request.audio, request.best, wanted)
@@ -136,9 +135,14 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         config = messages.first(requests, "config")
         wanted = {messages.name(word, "a word") for word in config.words}
         upgrade.refit(self._database, self._find(config.lexicon), self._ears)
-        self._words(config.lexicon, wanted)
-        chunks, latest = sound.chunks(requests), functools.partial(self._words, config.lexicon)
-        for heard in listening.listen(self._ears, config.format, chunks, latest, wanted):
+        self._words(self._find(config.lexicon), wanted)
+
+        def latest() -> Vocabulary:
+            return self._words(self._find(config.lexicon))
+
+        for heard in listening.listen(
+            self._ears, config.format, sound.chunks(requests), latest, wanted
+        ):
             metrics.WORDS_HEARD.inc()
             yield pb.StreamingListenResponse(word=replies.heard(heard))
 
@@ -221,8 +225,8 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         with self._database.read() as db:
             return store.find(db, _lexicon(name))
 
-    def _words(self, lexicon: str, required: Iterable[str] = ()) -> Vocabulary:
-        vocabulary = self._vocabulary(self._find(lexicon))
+    def _words(self, lexicon: store.Lexicon, required: Iterable[str] = ()) -> Vocabulary:
+        vocabulary = self._vocabulary(lexicon)
         for name in required:
             named(vocabulary.words, name)
         return vocabulary

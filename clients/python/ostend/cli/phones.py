@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ostend import InputError, OstendError
+from ostend import InputError
 from ostend.cli import output
 from ostend.cli.options import Json, Mic, Server, connect, until_interrupted
 
@@ -48,6 +48,7 @@ def phones(
             return _live(client, model, ipa, as_json)
         from ostend import bulk, notation
 
+        @output.writing()
         def recognise(file: str) -> "Recognition":
             if (textgrid or plot) and names[Path(file).stem] > 1:
                 raise InputError(
@@ -71,8 +72,6 @@ def phones(
                 raise InputError(
                     "EXISTS", f"{error.filename} exists; --force replaces a TextGrid"
                 ) from None
-            except OSError as error:
-                raise OstendError("CANNOT_WRITE", f"{error.filename}: {error.strerror}") from None
             return dataclasses.replace(heard, phones=_spelled(heard.phones, ipa))
 
         output.report(
