@@ -127,7 +127,9 @@ def in_clutter(n: int, files: list[Path], masks: list[Path], rng) -> Photo:
 
 def one_against_many(dimensions: int) -> float:
     views = np.random.default_rng(0).standard_normal((100_000, dimensions), np.float32)
+    views = (views / dimensions**0.5).astype(np.float16)  # As the service is sent them.
     one, many = (compare.Sets(views[:count], np.arange(count + 1)) for count in (1, len(views)))
+    compare.set_distances(one, range(1), many)
     return timed(
         lambda: [compare.nearest(compare.set_distances(one, range(1), many), 5) for _ in range(10)],
         10,

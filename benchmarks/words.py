@@ -2,22 +2,17 @@
 
 import random
 import time
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import ostend
 from common import heading, parser, percent, row, rows, server
+from ostend import evaluation
 
 STRANGERS = ("bone", "fork", "guitar", "hammer", "key", "octopus", "spring")
 
 
-def judge(word, name: str, said: list[tuple[str, float, float]]) -> tuple[bool, bool, bool]:
-    """Whether its ends are on word boundaries, it is one whole word, and that is `name`."""
-    _, starts, ends = zip(*said, strict=True)
-    text, start, end = max(said, key=lambda s: min(word.end, s[2]) - max(word.start, s[1]))
-    slips = (min(abs(word.start - t) for t in starts), min(abs(word.end - t) for t in ends))
-    whole = max(abs(word.start - start), abs(word.end - end)) < 0.1201
-    return max(slips) < 0.0501, whole, text == name
+def measures(marks) -> str:
+    return " / ".join(f"{percent(getattr(v, m) for v in marks):.0f}" for m in ("m1", "m2", "m3"))
 
 
 def top(words):
@@ -26,20 +21,15 @@ def top(words):
 
 def measure(client, data: Path, name: str, shuffles: int) -> None:
     folder, lexicon = data / "words" / name, client.lexicon(name)
-    names = {r["class"]: r["word"] for r in rows(folder / "names.csv")}
-    said = defaultdict(list)
-    for r in rows(folder / "truth.csv"):
-        said[Path(r["audio"]).stem].append((r["word"], float(r["start"]), float(r["end"])))
+    truth = evaluation.read_truth(folder / "truth.csv")
+    names = evaluation.read_names(folder / "names.csv")
 
     events, began = ostend.read_events(folder / "events.csv"), time.perf_counter()
     words = lexicon.learn(events).words
     seconds = time.perf_counter() - began
-    kinds = {
-        w.word: Counter(Path(p).parts[-3] for p in w.images).most_common(1)[0][0] for w in words
-    }
-    marks = [judge(w, names[kinds[w.word]], said[Path(w.audio).stem]) for w in words]
-    named = {kinds[w.word] for w, mark in zip(words, marks, strict=True) if mark[2]}
-    m123 = zip(*((a, b, b and c) for a, b, c in marks), strict=True)
+    marks = [evaluation.judge(word, truth, names) for word in words]
+    kinds = {mark.word: mark.thing for mark in marks}
+    named = {mark.thing for mark in marks if mark.names_it}
 
     tests, heard, alarms = rows(folder / "test.csv"), [], []
     for test, found in zip(
@@ -48,7 +38,8 @@ def measure(client, data: Path, name: str, shuffles: int) -> None:
         if not test["class"]:
             alarms.append(found is not None)
             continue
-        spans = [s[1:] for s in said[Path(test["audio"]).stem] if s[0] == names[test["class"]]]
+        said = truth[(folder / test["audio"]).resolve()]
+        spans = [s[1:] for s in said if s[0] in names[test["class"]]]
         right = found is not None and kinds[found.word] == test["class"]
         heard.append(right and any(a < found.end and found.start < b for a, b in spans))
 
@@ -73,7 +64,7 @@ def measure(client, data: Path, name: str, shuffles: int) -> None:
         name,
         f"{len(named)} of {len(names)}",
         len(words),
-        " / ".join(f"{percent(flags):.0f}" for flags in m123),
+        measures(marks),
         percent(heard),
         percent(alarms),
         percent(bool(word) and kinds[word.word] == photo.parts[-3] for photo, word in seen),

@@ -15,6 +15,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def reordered(function: Function) -> Function:
+    """As `compiled`, but free to add up in any order, without which a sum is not vectorised."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc"})(function))
+
+
 @functools.cache
 def _announce() -> None:
     if sys.stderr.isatty():  # The escape clears a progress bar from the line.

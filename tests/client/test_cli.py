@@ -22,7 +22,7 @@ def main_job(**env):
     jobs = (["learn", EVENTS], ["listen", DOG_SENTENCE, FISH_SENTENCE], ["look", DOG])
     runs = [ostend(*job, "--lexicon", "toys", "--json", **env) for job in jobs]
     assert [(run.status, run.err) for run in runs] == [(0, "")] * 3
-    return [run.lines for run in runs]
+    return [[{**line, "id": None} for line in run.lines] for run in runs]
 
 
 def test_the_main_job_is_the_same_with_no_server_and_with_four(tmp_path):

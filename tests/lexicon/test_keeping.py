@@ -85,7 +85,7 @@ def test_deleted_recordings_leave_the_disk(tmp_path, events):
                 data[20_000:20_100] for (data,) in db.execute("SELECT data FROM recordings")
             )
         client.lexicon("gone").delete()
-        disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        disk = b"".join(path.read_bytes() for path in tmp_path.glob("*.*"))
         assert kept in disk and gone not in disk
         assert events[-1].audio.name.encode() not in disk
         assert [summary.name for summary in client.lexicons()] == ["kept"]

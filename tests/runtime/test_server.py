@@ -105,7 +105,7 @@ def test_a_long_message_keeps_its_status(channel):
 
 
 def test_a_full_service_refuses_calls_and_stays_healthy(start, speech, monkeypatch):
-    monkeypatch.setattr(handlers, "MAX_CALLS", 1)
+    monkeypatch.setattr(handlers, "MAX_STREAMS", 1)
     server, channel = start("phoneme")
     server.load()
     call, requests = open_stream(channel, speech)

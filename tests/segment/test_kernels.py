@@ -44,9 +44,8 @@ def plain_dtw(query, recording, refund=dtw.REFUND):
 
 
 def found(queries, recordings, max_matches=1, max_distance=2.0):
-    parts = [
-        search.search(b, max_matches, max_distance) for b in search.blocks(queries, recordings)
-    ]
+    blocks = search.blocks(queries, [Frames("", r, np.ones(len(r), "f")) for r in recordings])
+    parts = [search.search(block, max_matches, max_distance) for block in blocks]
     return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 

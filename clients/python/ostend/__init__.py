@@ -7,14 +7,17 @@ from ostend.errors import InputError, NotFoundError, OstendError, ServerError
 from ostend.reaching import Tls
 
 if TYPE_CHECKING:
+    from ostend.aio import AsyncClient
     from ostend.client import Client
     from ostend.fusion import Mouths, Token
     from ostend.inputs import Pcm, Photo
-    from ostend.lexicon import Event, Lexicon, Narration
+    from ostend.lessons import Event, Narration
+    from ostend.lexicon import Lexicon
     from ostend.tables import read_events, read_examples, read_tokens
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "AsyncClient",
     "Client",
     "Event",
     "InputError",
@@ -35,11 +38,12 @@ __all__ = [
 
 # Loaded on first use, so that `ostend --help` waits for neither gRPC nor numpy.
 _MODULES = {
+    "AsyncClient": "aio",
     "Client": "client",
-    "Event": "lexicon",
+    "Event": "lessons",
     "Lexicon": "lexicon",
     "Mouths": "fusion",
-    "Narration": "lexicon",
+    "Narration": "lessons",
     "Pcm": "inputs",
     "Photo": "inputs",
     "Token": "fusion",

@@ -1,5 +1,6 @@
 """Many inputs, with a few calls under way at once and each input's failure kept to itself."""
 
+import contextvars
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -58,7 +59,7 @@ def _in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
     queued: deque[Future[Result]] = deque()
     try:
         for item in items:
-            queued.append(pool.submit(work, item))
+            queued.append(pool.submit(contextvars.copy_context().run, work, item))
             if len(queued) > 2 * _AT_ONCE:
                 yield queued.popleft().result()
         while queued:

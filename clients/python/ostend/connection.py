@@ -1,8 +1,10 @@
 """A channel to the services, and gRPC's failures as the SDK's errors."""
 
 import contextlib
+import contextvars
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,36 @@ _KINDS = {
 }
 
 
+class Calls:
+    """The calls that one piece of work makes, so that another thread can end them."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._made: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._lock = threading.Lock()
+
+    def add(self, call: Any) -> None:
+        with self._lock:
+            self._made.add(call)
+        if self.cancelled:
+            call.cancel()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        with self._lock:
+            for call in self._made:
+                call.cancel()
+
+
+calls: contextvars.ContextVar[Calls | None] = contextvars.ContextVar("calls", default=None)
+
+
+def _watched(call: Any) -> Any:
+    if watch := calls.get():
+        watch.add(call)
+    return call
+
+
 class Connection:
     def __init__(
         self,
@@ -41,13 +73,19 @@ class Connection:
         self._local = server if isinstance(server, LocalServer) else None
         self._address = server.address if isinstance(server, LocalServer) else server
         self._timeout, self._process = timeout, os.getpid()
+        self._closed = False
         self._stubs: dict[Any, Any] = {}
         self._lock = threading.Lock()
         if self._local:
             self._local.wait_until_ready()
         self._channel = wire.connect(self._address, tls or Tls.from_environment())
 
+    @property
+    def is_private(self) -> bool:
+        return self._local is not None
+
     def close(self) -> None:
+        self._closed = True
         if os.getpid() == self._process:
             self._channel.close()
         if self._local:
@@ -63,11 +101,14 @@ class Connection:
 
     def call(self, method: Any, request: Any) -> Any:
         with self._translated():
+            if calls.get():
+                call = method.future(request, timeout=self._timeout, metadata=self._metadata)
+                return _watched(call).result()
             return method(request, timeout=self._timeout, metadata=self._metadata)
 
     def stream(self, method: Any, request: Any) -> Iterator[Any]:
         """The replies to one request. Leaving early cancels the call."""
-        call = method(request, timeout=self._timeout, metadata=self._metadata)
+        call = _watched(method(request, timeout=self._timeout, metadata=self._metadata))
         try:
             with self._translated():
                 yield from call
@@ -75,8 +116,11 @@ class Connection:
             call.cancel()
 
     def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
+        def begin(*given: Any, **named: Any) -> Any:
+            return _watched(method(*given, **named))
+
         with self._translated():
-            yield from wire.converse(method, requests, self._timeout, self._metadata)
+            yield from wire.converse(begin, requests, self._timeout, self._metadata)
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
@@ -86,7 +130,9 @@ class Connection:
             raise self._explained(error) from None
 
     def _explained(self, error: grpc.RpcError) -> OstendError:
-        code, reason = error.code(), wire.reason_of(error)
+        code, reason, watch = error.code(), wire.reason_of(error), calls.get()
+        if self._closed or (watch and watch.cancelled):
+            return OstendError("CANCELLED", "the call was cancelled")
         if reason:
             kind = ServerError if reason == "BUSY" else _KINDS.get(code, ServerError)
             return kind(reason, error.details() or reason)

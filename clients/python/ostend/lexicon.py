@@ -1,41 +1,31 @@
 """One lexicon: what it is shown and taught, and what it then hears and sees."""
 
-import itertools
+import contextlib
+import datetime
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
-from ostend import bulk, inputs, wire
+from ostend import bulk, inputs, lessons, outputs, results, resuming, wire
 from ostend.connection import Connection
-from ostend.errors import InputError
+from ostend.errors import InputError, NotFoundError, ServerError
+from ostend.lessons import Event, Narration
 from ostend.results import Calibrated, HeardWord, Learned, SeenWord, Taught, Word
-from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
 
+Example: TypeAlias = tuple[str, inputs.Audio] | tuple[str, inputs.Audio, Sequence[inputs.Image]]
 
-@dataclass(frozen=True)
-class Event:
-    """Something said, and one or more pictures of the thing that was shown meanwhile."""
-
-    audio: inputs.Audio
-    images: Sequence[inputs.Image]
-    start: float | None = None
-    """Seconds into the audio, like `end`. By default the event is all of it."""
-    end: float | None = None
-
-    def __post_init__(self) -> None:
-        if isinstance(self.images, str | bytes | os.PathLike | inputs.Photo):
-            object.__setattr__(self, "images", [self.images])
-        inputs.check_times(self.start, self.end)
-
-
-@dataclass(frozen=True)
-class Narration:
-    """A video in which things are shown, one at a time, and talked about."""
-
-    video: inputs.File
+_METHODS = {
+    "default": pb.METHOD_DEFAULT,
+    "cell": pb.METHOD_CELL,
+    "audio-only": pb.METHOD_AUDIO_ONLY,
+}
+_STATES = dict(enumerate(("idle", "queued", "running", "done", "failed")))
+_PIECE_BYTES = 1 << 20
+_DRIFT_SECONDS = 0.2
+"""How far a word's end may move when its sound is heard again."""
 
 
 class Lexicon:
@@ -57,7 +47,7 @@ class Lexicon:
         plain = [event for event in given if isinstance(event, Event)]
         films = [film for film in given if isinstance(film, Narration)]
         total = len(plain) + len({inputs.identity(i) for event in plain for i in event.images})
-        lesson = _lesson(self.name, encoder, plain, films)
+        lesson = lessons.requests(self.name, encoder, plain, films)
         for reply in self._connection.converse(self._stub.Observe, lesson):
             # How much a video holds is not known beforehand.
             progress(
@@ -66,27 +56,71 @@ class Lexicon:
             added = reply.new_events
         return added
 
+    def observe_event(
+        self,
+        audio: inputs.Audio,
+        images: inputs.Image | Sequence[inputs.Image],
+        *,
+        source: str = "",
+        time: datetime.datetime | None = None,
+        encoder: str = "",
+    ) -> bool:
+        """Store one event, and tell if it was new. The lexicon then learns in the background."""
+        request = pb.ObserveEventRequest(
+            lexicon=self.name,
+            recording=lessons.recording(audio),
+            pictures=map(lessons.picture, lessons.listed(images)),
+            source=inputs.text(source),
+            time=lessons.timestamp(time),
+            encoder=encoder,
+        )
+        return bool(self._connection.call(self._stub.ObserveEvent, request).added)
+
+    def learning(self) -> results.Learning:
+        """How far its latest learning has come."""
+        m = self._connection.call(self._stub.GetLearning, pb.GetLearningRequest(lexicon=self.name))
+        stage, fraction = m.progress.stage, round(m.progress.fraction, 3)
+        return results.Learning(_STATES[m.state], stage, fraction, m.message, m.events, m.revision)
+
+    def wait(self, timeout: float = 600) -> results.Learning:
+        """`learning`, once the words take in every event so far."""
+        deadline = time.monotonic() + timeout
+        while (learning := self.learning()).state in ("queued", "running"):
+            if time.monotonic() > deadline:
+                raise ServerError("DEADLINE_EXCEEDED", "the lexicon is still learning")
+            time.sleep(0.05)
+        return learning
+
     def learn(
         self,
         events: Iterable[Event | Narration] | None = None,
         progress: bulk.Progress = bulk.quiet,
         *,
         encoder: str = "",
+        method: str = "default",
     ) -> Learned:
         """Observe the events, if any, and find the words in all that has been observed."""
+        if method not in _METHODS:
+            message = f"there is no method {method!r}, only default, cell and audio-only"
+            raise InputError("BAD_METHOD", message)
+        request = pb.LearnRequest(lexicon=self.name, method=_METHODS[method])
         if events is not None:
             self.observe(events, progress, encoder=encoder)
-        for reply in self._connection.stream(self._stub.Learn, pb.LearnRequest(lexicon=self.name)):
+        for reply in self._connection.stream(self._stub.Learn, request):
             if reply.HasField("progress"):
                 progress(reply.progress.stage, reply.progress.fraction)
         return Learned(_words(reply.learned.words), reply.learned.advice)
 
-    def teach(self, examples: Iterable[tuple[str, inputs.Audio]]) -> Taught:
-        """Add words from pairs of a word and a recording of it alone."""
-        request = pb.TeachRequest(lexicon=self.name)
-        for word, audio in examples:
-            message, source = inputs.audio_message(audio), inputs.source_of(audio)
-            request.examples.add(word=inputs.text(word), audio=message, source=source)
+    def teach(self, examples: Iterable[Example], *, encoder: str = "") -> Taught:
+        """Add words from pairs of a word and a recording of it alone. Pictures may come third."""
+        request = pb.TeachRequest(lexicon=self.name, encoder=encoder)
+        for word, audio, *images in examples:
+            request.examples.add(
+                word=inputs.text(word),
+                audio=inputs.audio_message(audio),
+                source=inputs.source_of(audio),
+                pictures=map(lessons.picture, lessons.listed(images[0]) if images else ()),
+            )
         reply = self._connection.call(self._stub.Teach, request)
         return Taught(_words(reply.words), list(reply.silent_examples), list(reply.warnings))
 
@@ -95,10 +129,7 @@ class Lexicon:
     ) -> Calibrated:
         """Give sound in which `word`, or with none any word, must not be heard from now on."""
         request = pb.CalibrateRequest(lexicon=self.name, word=inputs.text(word), clear=clear)
-        for audio in recordings:
-            request.recordings.add(
-                audio=inputs.audio_message(audio), source=inputs.source_of(audio)
-            )
+        request.recordings.extend(map(lessons.recording, recordings))
         reply = self._connection.call(self._stub.Calibrate, request)
         return Calibrated(list(reply.narrowed), list(reply.warnings))
 
@@ -123,14 +154,25 @@ class Lexicon:
         self, chunks: Iterable[inputs.Pcm], *, words: Iterable[str] = ()
     ) -> Iterator[HeardWord]:
         """Words as the sound arrives. `chunks` is read on another thread."""
-        layout, pieces = inputs.live(chunks)
-        config = pb.StreamingListenConfig(lexicon=self.name, format=layout, words=_names(words))
-        requests = itertools.chain(
-            [pb.StreamingListenRequest(config=config)],
-            (pb.StreamingListenRequest(audio=piece) for piece in pieces),
+        stream, settled, last = resuming.Stream(self._connection, chunks), 0.0, 0.0
+        config = pb.StreamingListenConfig(
+            lexicon=self.name, format=stream.layout, words=_names(words), progress=True
         )
-        for reply in self._connection.converse(self._stub.StreamingListen, requests):
-            yield _heard(reply.word)
+
+        def requests(pieces: Iterator[bytes]) -> Iterator[pb.StreamingListenRequest]:
+            yield pb.StreamingListenRequest(config=config)
+            yield from (pb.StreamingListenRequest(audio=piece) for piece in pieces)
+
+        for began, resumed, reply in stream.replies(self._stub.StreamingListen, requests):
+            if reply.HasField("settled"):
+                settled = max(settled, began + wire.seconds(reply.settled))
+                stream.settle(settled)
+                continue
+            heard = _heard(reply.word, began)
+            told = heard.end < settled - _DRIFT_SECONDS or (heard.start + heard.end) / 2 < last
+            if not (resumed and told):
+                last = max(last, heard.end)
+                yield heard
 
     def look(self, image: inputs.Image) -> list[SeenWord]:
         """The names for the thing in a picture, best first."""
@@ -152,6 +194,37 @@ class Lexicon:
             else:
                 yield [SeenWord(m.word, round(m.score, 4)) for m in seen.words]
 
+    def which(self, audio: inputs.Audio, images: Iterable[inputs.Image]) -> results.Choice:
+        """Which of the pictures an utterance means."""
+        request = pb.WhichRequest(
+            lexicon=self.name,
+            audio=inputs.audio_message(audio),
+            images=map(inputs.image_message, images),
+        )
+        reply = self._connection.call(self._stub.Which, request)
+        best, scores = reply.best if reply.HasField("best") else None, reply.scores
+        return results.Choice(best, [round(s, 4) for s in scores], list(map(_heard, reply.words)))
+
+    def word(self, word: str, limit: int = 6) -> results.Evidence:
+        """A word with up to `limit` of its sounds and of its pictures, and its surface."""
+        request = pb.GetWordRequest(lexicon=self.name, word=inputs.text(word), limit=limit)
+        reply, surface = self._connection.call(self._stub.GetWord, request), None
+        if reply.HasField("surface"):
+            tensors = (reply.surface.acoustic_radii, reply.surface.visual_radii, reply.surface.bits)
+            surface = results.Surface(*map(wire.unpack, tensors))
+        (found,) = _words([reply.word])
+        return results.Evidence(found, list(reply.sounds), list(reply.pictures), surface)
+
+    def report(self) -> str:
+        """A self-contained HTML page of its words."""
+        from ostend import report
+
+        found = []
+        for word in self.words():
+            with contextlib.suppress(NotFoundError):  # It may be learning meanwhile.
+                found.append(self.word(word.word))
+        return report.page(self.name, found)
+
     def words(self) -> list[Word]:
         request = pb.ListWordsRequest(lexicon=self.name)
         return _words(self._connection.call(self._stub.ListWords, request).words)
@@ -159,6 +232,10 @@ class Lexicon:
     def label(self, word: str, label: str) -> None:
         """Give a word another name, which it keeps when the lexicon learns again."""
         self._update(word, label=inputs.text(label))
+
+    def confirm(self, word: str) -> None:
+        """Vouch for a learned word. It is then kept, and learning asks less of new ones."""
+        self._update(word, confirmed=True)
 
     def set_threshold(self, word: str, threshold: float) -> None:
         """The score at which a word is heard: 0.5 at first, and higher for fewer false alarms."""
@@ -168,6 +245,41 @@ class Lexicon:
         """Delete a taught word with its recordings, or reject a learned one for good."""
         request = pb.DeleteWordRequest(lexicon=self.name, word=inputs.text(word))
         self._connection.call(self._stub.DeleteWord, request)
+
+    def erase(
+        self,
+        *,
+        source: str | None = None,
+        since: datetime.datetime | None = None,
+        until: datetime.datetime | None = None,
+    ) -> results.Erased:
+        """Delete the events that meet all the conditions, with their recordings and pictures."""
+        request = pb.DeleteEventsRequest(
+            lexicon=self.name,
+            source=source and inputs.text(source),
+            since=lessons.timestamp(since),
+            until=lessons.timestamp(until),
+        )
+        reply = self._connection.call(self._stub.DeleteEvents, request)
+        return results.Erased(reply.events, list(reply.words))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Export it, with its recordings and pictures, to a file that only its owner can read."""
+        replies = self._connection.stream(self._stub.Export, pb.ExportRequest(lexicon=self.name))
+        outputs.write(path, (reply.data for reply in replies))
+
+    def load(self, file: inputs.File, progress: bulk.Progress = bulk.quiet) -> None:
+        """Import what `save` wrote. The lexicon must not exist yet."""
+
+        def requests() -> Iterator[pb.ImportRequest]:
+            yield pb.ImportRequest(begin=self.name)
+            with inputs.opened(file) as stream:
+                while data := stream.read(_PIECE_BYTES):
+                    yield pb.ImportRequest(data=data)
+            yield pb.ImportRequest(commit={})
+
+        for reply in self._connection.converse(self._stub.Import, requests()):
+            progress(reply.progress.stage, reply.progress.fraction)
 
     def delete(self) -> None:
         """Delete the lexicon with all its words, recordings and pictures."""
@@ -182,44 +294,13 @@ class Lexicon:
         return self._connection.stub(LexiconServiceStub)
 
 
-def _lesson(
-    name: str, encoder: str, events: Sequence[Event], films: Sequence[Narration]
-) -> Iterator[pb.ObserveRequest]:
-    """Each picture and each recording is sent once, however many events have it."""
-    yield pb.ObserveRequest(begin=name, encoder=encoder)
-    by_audio: dict[Hashable, list[Event]] = {}
-    for event in events:
-        by_audio.setdefault(inputs.identity(event.audio), []).append(event)
-    numbers: dict[Hashable, int] = {}
-    for some in by_audio.values():
-        audio = some[0].audio
-        recording = pb.ObservedAudio(
-            audio=inputs.audio_message(audio), source=inputs.source_of(audio)
-        )
-        for event in some:
-            for image in event.images:
-                if inputs.identity(image) not in numbers:
-                    numbers[inputs.identity(image)] = len(numbers)
-                    message, source = inputs.image_message(image), inputs.source_of(image)
-                    yield pb.ObserveRequest(picture=pb.Picture(image=message, source=source))
-            start, end = (None if t is None else wire.duration(t) for t in (event.start, event.end))
-            pictures = [numbers[inputs.identity(image)] for image in event.images]
-            recording.events.add(start=start, end=end, pictures=pictures)
-        yield pb.ObserveRequest(recording=recording)
-    for film in films:
-        video = pb.Recording(
-            audio=inputs.audio_message(film.video), source=inputs.source_of(film.video)
-        )
-        yield pb.ObserveRequest(narration=video)
-    yield pb.ObserveRequest(commit=common_pb2.Commit())
-
-
 def _names(words: Iterable[str]) -> list[str]:
     return list(map(inputs.text, [words] if isinstance(words, str) else words))
 
 
-def _heard(m: pb.HeardWord) -> HeardWord:
-    return HeardWord(m.word, wire.seconds(m.start), wire.seconds(m.end), round(m.score, 4))
+def _heard(m: pb.HeardWord, began: float = 0) -> HeardWord:
+    start, end = (round(began + wire.seconds(time), 2) for time in (m.start, m.end))
+    return HeardWord(m.word, start, end, round(m.score, 4), m.image)
 
 
 def _words(messages: Iterable[pb.Word]) -> list[Word]:
@@ -235,6 +316,9 @@ def _words(messages: Iterable[pb.Word]) -> list[Word]:
             m.examples,
             m.taught,
             round(m.threshold, 4),
+            m.id,
+            m.colour,
+            m.confirmed,
         )
         for m in messages
     ]

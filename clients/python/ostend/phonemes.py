@@ -1,9 +1,13 @@
 """Calls to the phoneme service."""
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
-from ostend import inputs, wire
+import numpy as np
+
+from ostend import inputs, resuming, wire
 from ostend.connection import Connection
 from ostend.results import Alternative, Analysis, Phone, Recognition, Update, Utterance
 from ostend.v1 import common_pb2
@@ -16,21 +20,18 @@ _PIECE_BYTES = 1 << 20
 
 def recognize(connection: Connection, audio: inputs.Audio, model: str) -> Recognition:
     if isinstance(audio, inputs.Pcm):
-        pcm = inputs.pcm_message(audio)
-        data = pcm.data
-        if len(data) <= _PIECE_BYTES:
-            return _unary(connection, common_pb2.Audio(pcm=pcm), model)
-        pieces = (data[n : n + _PIECE_BYTES] for n in range(0, len(data), _PIECE_BYTES))
-        return _joined(
-            _stream(connection, pb.StreamingConfig(format=pcm.format, model=model), pieces)
-        )
+        if np.asarray(audio.samples).nbytes <= _PIECE_BYTES:
+            return _unary(connection, inputs.audio_message(audio), model)
+        return _joined(stream(connection, [audio], model, interim=False))
     with inputs.opened(audio) as file:
         reads = iter(lambda: file.read(_PIECE_BYTES), b"")
         first, second = next(reads, b""), next(reads, b"")
         if not second:
             return _unary(connection, common_pb2.Audio(file=first), model)
         config = pb.StreamingConfig(whole_file=True, model=model)
-        return _joined(_stream(connection, config, itertools.chain([first, second], reads)))
+        requests = _requests(config, itertools.chain([first, second], reads))
+        method = connection.stub(PhonemeServiceStub).StreamingRecognize
+        return _joined(map(_update, connection.converse(method, requests)))
 
 
 def analyse(connection: Connection, audio: inputs.Audio, model: str) -> Analysis:
@@ -50,10 +51,50 @@ def analyse(connection: Connection, audio: inputs.Audio, model: str) -> Analysis
 def stream(
     connection: Connection, chunks: Iterable[inputs.Pcm], model: str, interim: bool
 ) -> Iterator[Update]:
-    layout, pieces = inputs.live(chunks)
-    yield from _stream(
-        connection, pb.StreamingConfig(format=layout, model=model, interim=interim), pieces
-    )
+    sound, seam = resuming.Stream(connection, chunks), _Seam()
+    config = pb.StreamingConfig(format=sound.layout, model=model, interim=interim)
+    method = connection.stub(PhonemeServiceStub).StreamingRecognize
+    for began, resumed, reply in sound.replies(method, functools.partial(_requests, config)):
+        update = _update(reply, began)
+        update = seam.trimmed(update) if resumed else update
+        if update.received >= seam.received:
+            seam.note(update)
+            sound.settle(seam.phones_end)
+            yield update
+
+
+class _Seam:
+    """Makes a stream that has been opened again follow on from what was given before."""
+
+    def __init__(self) -> None:
+        self.received = self.phones_end = self._utterances_end = 0.0
+        self._open: float | None = None
+
+    def note(self, update: Update) -> None:
+        self.received = update.received
+        self.phones_end = update.phones[-1].end if update.phones else self.phones_end
+        for utterance in update.utterances:
+            self._open = utterance.start if utterance.end is None else None
+            self._utterances_end = utterance.end or self._utterances_end
+
+    def trimmed(self, update: Update) -> Update:
+        phones, interim = (
+            [p for p in some if p.end > self.phones_end + (0 if p.phone == "SIL" else 0.02)]
+            for some in (update.phones, update.interim)
+        )
+        if phones:
+            phones[0] = dataclasses.replace(phones[0], start=self.phones_end)
+        utterances, start = [], self._open
+        for u in update.utterances:
+            if u.end is None and start is None and u.start > self._utterances_end:
+                utterances.append(u)
+                start = u.start
+            elif u.end is not None and u.end > self._utterances_end + 0.2:
+                utterances.append(Utterance(u.start if start is None else start, u.end))
+                start = None
+        news = bool(phones or utterances)
+        received = max(update.received, self.received) if news else update.received
+        return Update(received, phones, interim, utterances)
 
 
 def _unary(connection: Connection, audio: common_pb2.Audio, model: str) -> Recognition:
@@ -61,20 +102,21 @@ def _unary(connection: Connection, audio: common_pb2.Audio, model: str) -> Recog
     return _recognition(connection.call(method, pb.RecognizeRequest(audio=audio, model=model)))
 
 
-def _stream(
-    connection: Connection, config: pb.StreamingConfig, pieces: Iterable[bytes]
-) -> Iterator[Update]:
-    requests = itertools.chain(
-        [pb.StreamingRecognizeRequest(config=config)],
-        (pb.StreamingRecognizeRequest(audio=piece) for piece in pieces),
-    )
-    for reply in connection.converse(
-        connection.stub(PhonemeServiceStub).StreamingRecognize, requests
-    ):
-        received = wire.seconds(reply.received)
-        yield Update(
-            received, _phones(reply.phones), _phones(reply.interim), _utterances(reply.utterances)
-        )
+def _requests(
+    config: pb.StreamingConfig, pieces: Iterable[bytes]
+) -> Iterator[pb.StreamingRecognizeRequest]:
+    yield pb.StreamingRecognizeRequest(config=config)
+    yield from (pb.StreamingRecognizeRequest(audio=piece) for piece in pieces)
+
+
+def _update(reply: pb.StreamingRecognizeResponse, began: int = 0) -> Update:
+    for item in (*reply.phones, *reply.interim, *reply.utterances) if began else ():
+        item.start.seconds += began
+        if item.HasField("end"):
+            item.end.seconds += began
+    phones, interim = _phones(reply.phones), _phones(reply.interim)
+    received = round(began + wire.seconds(reply.received), 6)
+    return Update(received, phones, interim, _utterances(reply.utterances))
 
 
 def _joined(updates: Iterable[Update]) -> Recognition:

@@ -1,6 +1,6 @@
 """What the SDK returns. Times are in seconds, and a higher score is better."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -92,6 +92,50 @@ class Word:
     examples: int
     taught: bool
     threshold: float
+    id: str = field(compare=False)
+    colour: bool
+    """Whether it names its things' colour, and not their shape."""
+    confirmed: bool
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Mutual information as the radii round a word grow."""
+
+    acoustic_radii: np.ndarray
+    visual_radii: np.ndarray
+    bits: np.ndarray
+    """(acoustic radius, visual radius)."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    word: Word
+    sounds: list[bytes]
+    """WAV files, the clearest first."""
+    pictures: list[bytes]
+    """JPEG or PNG files, the most typical first."""
+    surface: Surface | None
+
+
+@dataclass(frozen=True)
+class Learning:
+    state: str
+    """idle, queued, running, done or failed."""
+    stage: str
+    fraction: float
+    message: str
+    """Why it failed, or what more it needs."""
+    events: int
+    revision: str
+    """Changes whenever the words do."""
+
+
+@dataclass(frozen=True)
+class Erased:
+    events: int
+    words: list[str]
+    """Those that rested on the events alone."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +175,16 @@ class HeardWord:
     end: float
     score: float
     """A word is heard at 0.5, unless it has been given another threshold."""
+    image: str = ""
+    """What it means: the source of its most typical picture, if it has one."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    best: int | None
+    """The place of the picture that was meant, if any fits."""
+    scores: list[float]
+    words: list[HeardWord]
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,7 +116,8 @@ def _check_header(
             raise InputError("BAD_TABLE", f"{table}: it has two columns named {name}")
     for name in set(optional) - set(header):  # Passing over "start_ms" would use the whole file.
         if near := next((column for column in header if column.startswith(name)), None):
-            raise InputError("BAD_TABLE", f"{table}: if {near!r} is in seconds, name it {name}")
+            meaning = "is in seconds" if name in ("start", "end") else f"holds the {name}"
+            raise InputError("BAD_TABLE", f"{table}: if {near!r} {meaning}, name it {name}")
 
 
 def located(folder: Path, cell: str) -> Path:

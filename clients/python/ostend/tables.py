@@ -4,12 +4,14 @@ import functools
 import glob
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from ostend.errors import InputError
 from ostend.fusion import Token
-from ostend.lexicon import Event
-from ostend.spreadsheet import located, read_rows
+from ostend.lessons import Event
+from ostend.lexicon import Example
+from ostend.spreadsheet import Row, located, read_rows
 
 _IMAGE_NAME = re.compile(r"[^.].*\.(jpe?g|jfif|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[bgp]m)", re.I)
 _SOUND_NAME = re.compile(r"[^.].*\.(wav|flac|mp3|m4a|aac|og[ga]|opus|webm|aiff?|caf|amr|wma)", re.I)
@@ -26,22 +28,29 @@ def read_events(table: str | os.PathLike[str]) -> list[Event]:
     images_of = functools.cache(images_at)
     events = []
     for row in read_rows(Path(table), ("audio", "images"), ("start", "end")):
-        audio, images = row.file("audio"), images_of(row.folder, row.text("images"))
+        audio, images = row.file("audio"), _images(row, images_of)
         start, end = row.seconds("start"), row.seconds("end")
-        if not images:
-            raise row.error(
-                "NO_FILE", f"there are no images at {located(row.folder, row.text('images'))}"
-            )
         if end is not None and not (start or 0) < end < 1e6:
             raise row.error("BAD_SPAN", f"it cannot run from {start or 0:g} to {end:g} s")
         events.append(Event(audio, images, start, end))
     return events
 
 
-def read_examples(table: str | os.PathLike[str]) -> list[tuple[str, Path]]:
-    """Columns audio and word. Paths are relative to the table."""
-    rows = read_rows(Path(table), ("audio", "word"), ())
-    return [(row.text("word"), row.file("audio")) for row in rows]
+def read_examples(table: str | os.PathLike[str]) -> list[Example]:
+    """Columns audio and word, and optionally images. Paths are relative to the table."""
+    images_of = functools.cache(images_at)
+    return [
+        (row.text("word"), row.file("audio"), _images(row, images_of))
+        if row.cells.get("images")
+        else (row.text("word"), row.file("audio"))
+        for row in read_rows(Path(table), ("audio", "word"), ("images",))
+    ]
+
+
+def _images(row: Row, find: Callable[[Path, str], tuple[Path, ...]]) -> tuple[Path, ...]:
+    if images := find(row.folder, row.text("images")):
+        return images
+    raise row.error("NO_FILE", f"there are no images at {located(row.folder, row.text('images'))}")
 
 
 def read_tokens(table: str | os.PathLike[str], labelled: bool = True) -> list[Token]:

@@ -59,14 +59,14 @@ def only_reads(method: MethodDescriptor) -> bool:
 
 @functools.cache
 def _service_config() -> str:
-    """A single call that only reads is tried again if its server goes away."""
+    """A single call that is safe to repeat is tried again if its server goes away."""
     contracts = (importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR for name in SERVICES)
     safe = [
         {"service": service.full_name, "method": method.name}
         for contract in contracts
         for service in contract.services_by_name.values()
         for method in service.methods
-        if only_reads(method) and not method.server_streaming
+        if method.GetOptions().idempotency_level and not method.server_streaming
     ]
     retries = {
         "maxAttempts": 3,

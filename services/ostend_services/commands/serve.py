@@ -51,6 +51,12 @@ def serve(
         Path | None,
         _setting("phoneme-model", "FOLDER", "A model from `ostend train`, as the default."),
     ] = None,
+    previous_model: Annotated[
+        Path | None,
+        _setting(
+            "previous-model", "FOLDER", "The model that it replaces, during a rolling change."
+        ),
+    ] = None,
     database: Annotated[
         str | None, _setting("database", "URL", "postgresql://USER@HOST/NAME. Default: SQLite.")
     ] = None,
@@ -96,6 +102,7 @@ def serve(
         metrics=metrics,
         peers={name: address for name, address in peers.items() if address},
         phoneme_model=phoneme_model,
+        previous_model=previous_model,
         database=database,
         tokens=tokens,
         tls=Tls(tls_ca, tls_cert, tls_key),

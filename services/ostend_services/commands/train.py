@@ -12,6 +12,7 @@ from ostend_services.commands import in_one_line, needing_torch
 
 class Net(enum.StrEnum):
     DEFAULT = "default"
+    SMALL = "small"
     PAPER = "paper"
 
 

@@ -14,7 +14,14 @@ from ostend_services.runtime import calls, messages
 from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
 
-_MATCHES_A_CALL, _LONGEST_TEMPLATE = 500_000, 500
+NO_TEMPLATE = wire.features("", np.zeros((0, 1)), []).SerializeToString()
+"""Stands in for one that must be made again."""
+_MATCHES_A_CALL, _PAIRS_A_CALL = 100_000, 2500
+"""A large job goes in blocks, which any replica can take."""
+_LONGEST_TEMPLATE, _REPLICAS_ASKED = 500, 12
+
+Wanted = Mapping[str, tuple[Speech, float]]
+"""Templates by id, each with the distance that is allowed."""
 
 
 class Hearing:
@@ -26,23 +33,34 @@ class Hearing:
         self._phoneme = phoneme_pb2_grpc.PhonemeServiceStub(self._phoneme_peer.channel)
         self._segment = segment_pb2_grpc.SegmentServiceStub(self._segment_peer.channel)
         self._background: Speech | None = None
+        self._missed = False
 
-    def model_id(self) -> str:
-        request = phoneme_pb2.PhonemeServiceDescribeRequest()
-        return self._phoneme_peer.call(self._phoneme.Describe, request).models[0].model_id
+    def model_id(self, present: str = "") -> str:
+        """The default model. While replicas differ in that: `present`, or one that they share."""
+        request, answers = phoneme_pb2.PhonemeServiceDescribeRequest(), []
+        for _ in range(_REPLICAS_ASKED):
+            reply = self._phoneme_peer.call(self._phoneme.Describe, request)
+            answers.append([model.model_id for model in reply.models])
+            if answers[-1][0] == present:
+                return present
+        return max((ids[0] for ids in answers), key=lambda one: sum(one in ids for ids in answers))
 
     def background(self, model_id: str) -> Speech:
         if self._background is None or self._background.model_id != model_id:
-            request = phoneme_pb2.PhonemeServiceDescribeRequest(include_background=True)
+            request = phoneme_pb2.PhonemeServiceDescribeRequest(
+                include_background=True, model=model_id
+            )
             self._background = _speech(
                 self._phoneme_peer.call(self._phoneme.Describe, request).background
             )
         return self._background
 
-    def encode(self, pcm: bytes, model_id: str) -> bytes:
+    def encode(self, pcm: bytes, model_id: str, detail: bool = False) -> bytes:
         """The encoding of 16-bit, 16 kHz sound, as it is stored. `recording` reads it."""
         audio = common_pb2.Audio(pcm=common_pb2.Pcm(data=pcm))
-        request = phoneme_pb2.RecognizeRequest(audio=audio, include_features=True, model=model_id)
+        request = phoneme_pb2.RecognizeRequest(
+            audio=audio, include_features=True, model=model_id, include_detail=detail
+        )
         return self._phoneme_peer.call(self._phoneme.Recognize, request).SerializeToString()
 
     def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
@@ -91,31 +109,22 @@ class Hearing:
         return found
 
     def spot_live(
-        self,
-        layout: common_pb2.PcmFormat,
-        parts: Iterable[bytes | Mapping[str, tuple[Speech, float]]],
-    ) -> Iterator[Sequence[segment_pb2.LiveMatch]]:
-        """Groups of matches. A part is sound, or templates by id with the distance allowed."""
-
-        def requests() -> Iterator[segment_pb2.StreamingSearchRequest]:
-            yield segment_pb2.StreamingSearchRequest(
-                config=segment_pb2.StreamingSearchConfig(format=layout)
-            )
-            for part in parts:
-                if isinstance(part, bytes):
-                    yield segment_pb2.StreamingSearchRequest(audio=part)
-                    continue
-                listed, wanted = _Listed(), segment_pb2.LiveQueries()
-                for name, (speech, reach) in part.items():
-                    wanted.queries.add(
-                        id=name, segment=listed.segment(speech.whole()), max_distance=reach
-                    )
-                for speech in listed.items:
-                    wanted.speech.add().features.ParseFromString(speech.features)
-                yield segment_pb2.StreamingSearchRequest(queries=wanted)
-
-        replies = self._segment_peer.converse(self._segment.StreamingSearch, requests())
-        return (reply.matches for reply in replies)
+        self, layout: common_pb2.PcmFormat, first: Wanted, parts: Iterable[bytes | Wanted]
+    ) -> Iterator[segment_pb2.StreamingSearchResponse]:
+        """A part is sound, or templates to look for in place of the `first`."""
+        config = segment_pb2.StreamingSearchConfig(
+            format=layout, queries=_live_queries(first), progress=True
+        )
+        requests = (
+            segment_pb2.StreamingSearchRequest(audio=part)
+            if isinstance(part, bytes)
+            else segment_pb2.StreamingSearchRequest(queries=_live_queries(part))
+            for part in parts
+        )
+        return self._segment_peer.converse(
+            self._segment.StreamingSearch,
+            itertools.chain([segment_pb2.StreamingSearchRequest(config=config)], requests),
+        )
 
     def spot(
         self, templates: Sequence[Speech], audio: common_pb2.Audio, max_distance: float
@@ -136,12 +145,37 @@ class Hearing:
             wire.unpack(reply.distances),
         )
 
-    def recurrences(self, recordings: Sequence[Speech], pairs: Ints) -> tuple[Ints, Floats, Floats]:
+    def recurrences(
+        self,
+        recordings: Sequence[Speech],
+        pairs: Ints,
+        distance: segment_pb2.Distance.ValueType = segment_pb2.DISTANCE_WARPED,
+    ) -> tuple[Ints, Floats, Floats]:
+        def block(first: int) -> tuple[Ints, Floats, Floats]:
+            listed, some = _Listed(), pairs[first : first + _PAIRS_A_CALL].ravel().tolist()
+            indices = np.reshape([listed.index(recordings[n]) for n in some], (-1, 2))
+            request = segment_pb2.FindRecurrencesRequest(
+                pairs=wire.pack(indices, "<i4"), distance=distance
+            )
+            by_phones = distance == segment_pb2.DISTANCE_HMM
+            reply = self._call(self._segment.FindRecurrences, request, listed, by_phones)
+            pair, seconds, scores = map(wire.unpack, (reply.pairs, reply.seconds, reply.scores))
+            return first + pair, seconds, scores
+
+        blocks = calls.overlap(block, range(0, max(1, len(pairs)), _PAIRS_A_CALL))
+        pair, seconds, scores = map(np.concatenate, zip(*blocks, strict=True))
+        return pair, seconds, scores
+
+    def phrases(self, recordings: Sequence[Speech], pairs: Ints) -> tuple[Ints, Floats, Floats]:
+        """This and `distances` need speech that was encoded with its detail."""
+        return self.recurrences(recordings, pairs, segment_pb2.DISTANCE_HMM)
+
+    def distances(self, spans: Sequence[Span]) -> Floats:
         listed = _Listed()
-        indices = np.array([listed.index(speech) for speech in recordings])
-        request = segment_pb2.FindRecurrencesRequest(pairs=wire.pack(indices[pairs], "<i4"))
-        reply = self._call(self._segment.FindRecurrences, request, listed)
-        return wire.unpack(reply.pairs), wire.unpack(reply.seconds), wire.unpack(reply.scores)
+        request = segment_pb2.SegmentServiceCompareRequest(
+            segments=map(listed.segment, spans), distance=segment_pb2.DISTANCE_HMM
+        )
+        return wire.unpack(self._call(self._segment.Compare, request, listed, True).distances)
 
     def average(
         self,
@@ -168,11 +202,14 @@ class Hearing:
             for found in self._call(self._segment.Align, request, listed).alignments
         ]
 
-    def _call(self, method: Any, request: Any, listed: "_Listed") -> Any:
-        """Name recordings by digest, and send their features only if those are not cached."""
-        before = len(request.speech)
+    def _call(self, method: Any, request: Any, listed: "_Listed", whole: bool = False) -> Any:
+        """Name recordings by digest, and send their features only if those are not cached.
+
+        Calls go to the replicas in turn, so the call after a miss fills another one's cache.
+        """
+        before, whole, self._missed = len(request.speech), whole or self._missed, False
         for speech in listed.items:
-            if speech.phones or speech.frames > _LONGEST_TEMPLATE:
+            if not whole and (speech.phones or speech.frames > _LONGEST_TEMPLATE):
                 request.speech.add(digest=speech.digest)
             else:  # An average is small, and usually new.
                 request.speech.add().features.ParseFromString(speech.features)
@@ -183,6 +220,7 @@ class Hearing:
                 raise
         for item, speech in zip(request.speech[before:], listed.items, strict=True):
             item.features.ParseFromString(speech.features)
+        self._missed = True
         return self._segment_peer.call(method, request)
 
 
@@ -202,6 +240,15 @@ class _Listed:
             start=wire.duration(span.start),
             end=wire.duration(end),
         )
+
+
+def _live_queries(wanted: Wanted) -> segment_pb2.LiveQueries:
+    listed, message = _Listed(), segment_pb2.LiveQueries()
+    for name, (speech, reach) in wanted.items():
+        message.queries.add(id=name, segment=listed.segment(speech.whole()), max_distance=reach)
+    for speech in listed.items:
+        message.speech.add().features.ParseFromString(speech.features)
+    return message
 
 
 def recording(encoding: bytes) -> Speech:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import sqlalchemy as sa
 
 from ostend.v1 import common_pb2, lexicon_pb2
 from ostend_services.errors import BadInput, Unavailable, about
+from ostend_services.lexicon import schema
 from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.store import Source
@@ -41,22 +43,30 @@ class Spool:
 
 
 class Intake:
-    """`held` are the digests that need no encoding, as the lexicon has them."""
+    """`held` tells whether the lexicon has a digest in a table, which then needs no encoding."""
 
     def __init__(
-        self, hearing: Hearing, seeing: Seeing, spool: Spool, held: set[bytes], encoder: str = ""
+        self,
+        hearing: Hearing,
+        seeing: Seeing,
+        spool: Spool,
+        held: Callable[[sa.Table, bytes], bool],
+        encoder: str,
+        model_id: str,
     ) -> None:
-        self.encoder = encoder
-        self._hearing, self._seeing, self._spool, self._held = hearing, seeing, spool, held
-        self._model_id = hearing.model_id()
+        self.encoder, self.spool = encoder, spool
+        self._hearing, self._seeing, self._held, self._model_id = hearing, seeing, held, model_id
 
     def recording(self, samples: audio.Samples, source: str, offset_seconds: float = 0) -> Source:
         peak = max(float(np.abs(samples).max(initial=0)), 1e-9)
         pcm = audio.to_int16(samples / np.float32(peak)).tobytes()  # Faint sound keeps its detail.
+        return self.pcm(pcm, source, offset_seconds)
+
+    def pcm(self, pcm: bytes, source: str, offset_seconds: float) -> Source:
         digest = hashlib.sha256(pcm).digest()
-        if digest in self._held:
+        if self._held(schema.recordings, digest):
             return Source(digest, source, offset_seconds)
-        content = self._spool.put(self._hearing.encode(pcm, self._model_id), pcm)
+        content = self.spool.put(self._hearing.encode(pcm, self._model_id), pcm)
         return Source(digest, source, offset_seconds, self._model_id, content)
 
     def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
@@ -67,7 +77,9 @@ class Intake:
     ) -> list[Source]:
         """If `lenient`, one that shows no object is left out in place of being refused."""
         sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
-        new = [n for n, source in enumerate(sources) if source.digest not in self._held]
+        new = [
+            n for n, source in enumerate(sources) if not self._held(schema.pictures, source.digest)
+        ]
         results = (
             self._seeing.encode([pictures[n].image for n in new], self.encoder, reduced=True)
             if new
@@ -80,7 +92,7 @@ class Intake:
             if n in failed:
                 with about(sources[n].source or "a picture"):
                     raise BadInput(result.failure.reason, result.failure.message)
-            content = self._spool.put(result.features.SerializeToString(), result.reduced)
+            content = self.spool.put(result.features.SerializeToString(), result.reduced)
             sources[n] = Source(
                 sources[n].digest, sources[n].source, 0, result.features.model_id, content
             )

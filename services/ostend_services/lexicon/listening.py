@@ -7,44 +7,58 @@ import numpy as np
 
 from ostend import wire
 from ostend.v1 import common_pb2
-from ostend_services.lexicon.hearing import Hearing
-from ostend_services.lexicon.speech import Speech
+from ostend_services.errors import Conflict, Unavailable
+from ostend_services.lexicon.hearing import Hearing, Wanted
 from ostend_services.lexicon.vocabulary import SHARED, Heard, Vocabulary
 
 _REFRESH_SECONDS = 0.25
 
 
-def listen(
-    ears: Hearing,
-    layout: common_pb2.PcmFormat,
-    chunks: Iterable[bytes],
-    latest: Callable[[], Vocabulary],
-    names: Collection[str],
-) -> Iterator[Heard]:
-    newest: list[tuple[Vocabulary, dict[str, int]]] = []
+class Listener:
+    def __init__(self, latest: Callable[[], Vocabulary], names: Collection[str]) -> None:
+        self._latest, self._names = latest, names
+        self._now: tuple[Vocabulary, dict[str, int]]
+        """The words, and the places of those that are wanted, by id."""
 
-    def parts() -> Iterator[bytes | dict[str, tuple[Speech, float]]]:
+    def listen(
+        self,
+        ears: Hearing,
+        first: Vocabulary,
+        layout: common_pb2.PcmFormat,
+        chunks: Iterable[bytes],
+    ) -> Iterator[Heard | float]:
+        """Words and, now and then, the time before which all that end have been given."""
+        claimed = 0.0
+        try:
+            for reply in ears.spot_live(layout, self._use(first), self._parts(chunks)):
+                if reply.HasField("settled"):
+                    yield wire.seconds(reply.settled)
+                    continue
+                words, places = self._now
+                matches = [match for match in reply.matches if match.id in places]
+                which = np.array([places[match.id] for match in matches], int)
+                times = [(wire.seconds(m.start), wire.seconds(m.end)) for m in matches]
+                distances = np.array([match.distance for match in matches])
+                for heard in words.choose(which, np.reshape(times, (-1, 2)), distances):
+                    if claimed - heard.start <= SHARED * (heard.end - heard.start):
+                        claimed = max(claimed, heard.end)
+                        yield heard
+        except Conflict as error:
+            if error.reason != "MODEL_MISMATCH":
+                raise
+            message = "the lexicon has a new model; open another stream, and go on from the offset"
+            raise Unavailable("MODEL_CHANGED", message) from error
+
+    def _parts(self, chunks: Iterable[bytes]) -> Iterator[bytes | Wanted]:
         due = 0.0
         for chunk in chunks:
             if time.monotonic() >= due:
-                words, due = latest(), time.monotonic() + _REFRESH_SECONDS
-                if not newest or (words.settled and words is not newest[0][0]):
-                    places = {words.words[n].name: n for n in words.active(names).tolist()}
-                    newest[:] = [(words, places)]
-                    yield {
-                        w: (words.templates[n], min(2, words.reaches[n])) for w, n in places.items()
-                    }
+                words, due = self._latest(), time.monotonic() + _REFRESH_SECONDS
+                if words.settled and words is not self._now[0]:
+                    yield self._use(words)
             yield chunk
 
-    claimed = 0.0
-    for group in ears.spot_live(layout, parts()):
-        words, places = newest[0]
-        matches = [match for match in group if match.id in places]
-        which = np.array([places[match.id] for match in matches], int)
-        seconds = np.reshape(
-            [(wire.seconds(m.start), wire.seconds(m.end)) for m in matches], (-1, 2)
-        )
-        for heard in words.choose(which, seconds, np.array([m.distance for m in matches])):
-            if claimed - heard.start <= SHARED * (heard.end - heard.start):
-                claimed = max(claimed, heard.end)
-                yield heard
+    def _use(self, words: Vocabulary) -> Wanted:
+        places = {words.words[n].uid: n for n in words.active(self._names).tolist()}
+        self._now = words, places
+        return {uid: (words.templates[n], min(2, words.reaches[n])) for uid, n in places.items()}

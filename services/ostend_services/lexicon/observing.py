@@ -1,22 +1,24 @@
-"""An Observe stream, from its messages to rows in one transaction."""
+"""Events, from their messages to rows in one transaction."""
 
 import functools
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 import sqlalchemy as sa
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from ostend import wire
 from ostend.v1 import lexicon_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
-from ostend_services.lexicon import narration, schema, store
+from ostend_services.lexicon import events, narration, schema, store
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
 from ostend_services.runtime import calls, messages, sound
 
-MAX_EVENTS, MAX_PICTURES = 10_000, 50_000
-MAX_EVENT_SECONDS, MAX_LESSON_SECONDS = 120, 8 * 3600
+MAX_PICTURES, MAX_EVENT_PICTURES, MAX_EVENT_SECONDS = 50_000, 100, 120
 _BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
+_YEAR_9999 = 253_370_764_800
 
 _Job = Callable[[], list[Source]]
 
@@ -26,7 +28,8 @@ class Observation:
         self._intake = intake
         self._pictures: list[Source] = []
         self._recordings: list[Source] = []
-        self._shown: list[Sequence[int]] = []
+        self._shown: list[events.Event] = []
+        """By their places in those two lists."""
         self._seconds: list[float] = []
         self._narrations: list[pb.Recording] = []
 
@@ -39,23 +42,29 @@ class Observation:
             with about(messages.source(film.source) or "a video"):
                 yield from self._narrated(film)
 
-    def commit(self, db: sa.Connection, name: str) -> int:
+    def commit(self, db: sa.Connection, lexicon: store.Lexicon, passing: bool = False) -> int:
         """Store it all, and count the events that were new."""
-        lexicon = store.find_or_create(db, name)
-        used = (self._pictures[n] for n in sorted({n for shown in self._shown for n in shown}))
-        pictures = store.add_sources(db, schema.pictures, lexicon, used)
+        used = [self._pictures[n] for n in sorted({n for e in self._shown for n in e.pictures})]
+        pictures = store.add_pictures(db, lexicon, used, self._intake.encoder)
         recordings = store.add_sources(db, schema.recordings, lexicon, self._recordings)
-        events = (
-            (recordings[recording.digest], [pictures[self._pictures[n].digest] for n in shown])
-            for recording, shown in zip(self._recordings, self._shown, strict=True)
+        stored = (
+            events.Event(
+                recordings[self._recordings[event.recording].digest],
+                [pictures[self._pictures[n].digest] for n in event.pictures],
+                event.source,
+                event.time,
+                passing,
+            )
+            for event in self._shown
         )
-        store.set_encoder(db, lexicon, self._intake.encoder)
-        if self._intake.encoder == "given" and store.view_sizes(db, lexicon) > 1:
-            raise BadInput("BAD_TENSOR", "a lexicon's embeddings must all have the same length")
-        added = store.add_events(db, lexicon, events)
-        messages.check_count(store.count_events(db, lexicon), MAX_EVENTS, "events in one lexicon")
-        _check_sound(sum(store.recordings_in(db, schema.events, lexicon).values()) / 2 / audio.RATE)
+        added = events.add(db, lexicon, stored)
+        events.check_size(db, lexicon)
         return added
+
+    def _show(self, pictures: Sequence[int], event: pb.Event) -> None:
+        when = seconds_of(event.time) if event.HasField("time") else time.time()
+        source = messages.source(event.source)
+        self._shown.append(events.Event(len(self._shown), pictures, source, when))
 
     def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[list[Source], _Job]]:
         batch: list[pb.Picture] = []
@@ -113,7 +122,8 @@ class Observation:
         )
         for recording, pictures in calls.overlap(encode, scenes):
             if pictures:
-                self._shown.append(range(len(self._pictures), len(self._pictures) + len(pictures)))
+                first = len(self._pictures)
+                self._show(range(first, first + len(pictures)), pb.Event())
                 self._pictures += pictures
                 self._recordings.append(recording)
             messages.check_count(len(self._pictures), MAX_PICTURES, "pictures")
@@ -128,17 +138,19 @@ class Observation:
         with about(messages.source(recording.source) or "a recording"):
             if not recording.events or not all(event.pictures for event in recording.events):
                 raise BadInput("NO_PICTURES", "it needs an event, and each event a picture")
-            messages.check_count(len(self._shown) + len(recording.events), MAX_EVENTS, "events")
+            messages.check_count(
+                len(self._shown) + len(recording.events), events.MAX_EVENTS, "events"
+            )
             for event in recording.events:
                 messages.check_indices(event.pictures, "an event's pictures", pictures)
-                self._shown.append(list(event.pictures))
+                self._show(list(event.pictures), event)
 
     def _cut(self, recording: pb.ObservedAudio) -> list[Source]:
         with about(recording.source or "a recording"):
             samples = audio.join(sound.decode(recording.audio))
             spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
         self._seconds.append(sum(end - start for start, end in spans))
-        _check_sound(sum(self._seconds))
+        events.check_seconds(sum(self._seconds))
         encode = functools.partial(self._encoded, samples, source=recording.source)
         return list(calls.overlap(encode, spans)) if len(spans) > 1 else [encode(spans[0])]
 
@@ -147,9 +159,21 @@ class Observation:
         return self._intake.recording(samples[first:last], source, span[0])
 
 
-def _check_sound(seconds: float) -> None:
-    if seconds > MAX_LESSON_SECONDS:
-        raise OverLimit("AUDIO_TOO_LONG", "a lexicon's events may hold up to 8 hours of sound")
+def as_lesson(request: pb.ObserveEventRequest) -> Iterator[pb.ObserveRequest]:
+    count, given = len(request.pictures), request.recording
+    messages.check_range(count, 1, MAX_EVENT_PICTURES, "the number of pictures")
+    when = request.time if request.HasField("time") else None
+    event = pb.Event(pictures=range(count), source=request.source, time=when)
+    yield from (pb.ObserveRequest(picture=picture) for picture in request.pictures)
+    recording = pb.ObservedAudio(audio=given.audio, source=given.source, events=[event])
+    yield pb.ObserveRequest(recording=recording)
+    yield pb.ObserveRequest(commit={})
+
+
+def seconds_of(moment: Timestamp) -> float:
+    messages.check_range(moment.seconds, 0, _YEAR_9999, "a time in seconds since 1970")
+    messages.check_range(moment.nanos, 0, 999_999_999, "a time's nanoseconds")
+    return moment.seconds + moment.nanos / 1e9
 
 
 def _span(event: pb.Event, length: float) -> tuple[float, float]:

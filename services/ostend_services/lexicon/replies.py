@@ -1,17 +1,23 @@
 """Words as messages."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from ostend import wire
+from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.lexicon import schema, store
+from ostend_services.lexicon import jobs, schema, store
 from ostend_services.lexicon.vocabulary import Heard
-from ostend_services.lexicon.words import Word
+from ostend_services.lexicon.words import Example, Word, spread
+from ostend_services.media import audio
+
+_MARGIN_SECONDS = 0.03
 
 
 def heard(word: Heard) -> pb.HeardWord:
     start, end = wire.duration(round(word.start, 2)), wire.duration(round(word.end, 2))
-    return pb.HeardWord(word=word.word, start=start, end=end, score=word.score)
+    return pb.HeardWord(word=word.word, start=start, end=end, score=word.score, image=word.image)
 
 
 def words(db: sa.Connection, words: list[Word]) -> list[pb.Word]:
@@ -33,6 +39,45 @@ def words(db: sa.Connection, words: list[Word]) -> list[pb.Word]:
             examples=len(word.examples),
             taught=word.taught,
             threshold=word.threshold,
+            id=word.uid,
+            colour=word.colour,
+            confirmed=word.confirmed,
         )
         for word, example in zip(words, firsts, strict=True)
     ]
+
+
+def in_full(db: sa.Connection, word: Word, limit: int) -> pb.GetWordResponse:
+    shown = spread(word.prototypes, limit)
+    pictures = store.column(db, schema.pictures.c.data, shown)
+    return pb.GetWordResponse(
+        word=words(db, [word])[0],
+        sounds=sounds(db, word.examples[:limit]),
+        pictures=[pictures[n] for n in shown if pictures[n]],
+        surface=pb.Surface.FromString(word.surface) if word.surface else None,
+    )
+
+
+def sounds(db: sa.Connection, examples: Sequence[Example]) -> list[bytes]:
+    """Each as a WAV file."""
+    data = store.column(db, schema.recordings.c.data, (example.recording for example in examples))
+
+    def place(seconds: float) -> int:
+        return 2 * max(0, round(seconds * audio.RATE))
+
+    return [
+        audio.wav_file(
+            data[e.recording][place(e.start - _MARGIN_SECONDS) : place(e.end + _MARGIN_SECONDS)]
+        )
+        for e in examples
+    ]
+
+
+def learning(job: jobs.Job, events: int, revision: str) -> pb.GetLearningResponse:
+    reply = pb.GetLearningResponse(events=events, revision=revision, message=job.message)
+    if job.asked > job.answered:
+        reply.state = pb.LEARNING_STATE_RUNNING if job.stage else pb.LEARNING_STATE_QUEUED
+        reply.progress.CopyFrom(common_pb2.Progress(stage=job.stage, fraction=job.fraction))
+    elif job.asked:
+        reply.state = pb.LEARNING_STATE_FAILED if job.failed else pb.LEARNING_STATE_DONE
+    return reply

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-HEAD = "0001"
+HEAD = "0002"
 
 metadata = sa.MetaData()
 
@@ -40,7 +40,7 @@ lexicons = sa.Table(
     "lexicons",
     metadata,
     _key(),
-    *_required(name=sa.Text, revision=sa.Text, learned_events=sa.Integer, encoder=sa.Text),
+    *_required(name=sa.Text, revision=sa.Text, encoder=sa.Text),
     sa.UniqueConstraint("name", name="lexicons_name"),
     sqlite_autoincrement=True,  # Work in progress on a deleted lexicon must not land in a new one.
 )
@@ -52,7 +52,7 @@ events = sa.Table(
     _key(),
     _part_of("lexicon"),
     _part_of("recording"),
-    *_required(digest=sa.LargeBinary, observed_at=sa.Double),
+    *_required(digest=sa.LargeBinary, observed_at=sa.Double, source=sa.Text, passing=sa.Boolean),
     sa.UniqueConstraint("lexicon_id", "digest", name="events_digest"),
 )
 event_pictures = sa.Table(
@@ -67,6 +67,7 @@ words = sa.Table(
     *_required(score=sa.Double, radius=sa.Double, template=sa.LargeBinary),
     *_required(threshold=sa.Double, rejected=sa.Boolean),
     sa.Column("ceiling", sa.Double),
+    *_required(uid=sa.Text, colour=sa.Boolean, confirmed=sa.Boolean, surface=sa.LargeBinary),
     sa.UniqueConstraint("lexicon_id", "name", name="words_name"),
 )
 examples = sa.Table(
@@ -82,3 +83,12 @@ counterexamples = sa.Table(
     "counterexamples", metadata, _key(), _part_of("word"), _part_of("recording")
 )
 backgrounds = sa.Table("backgrounds", metadata, _key(), _part_of("lexicon"), _part_of("recording"))
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column(
+        "lexicon_id", sa.Integer, sa.ForeignKey("lexicons.id", ondelete="CASCADE"), primary_key=True
+    ),
+    *_required(asked=sa.Integer, answered=sa.Integer, method=sa.Text),
+    *_required(stage=sa.Text, fraction=sa.Double, failed=sa.Boolean, message=sa.Text),
+)

@@ -34,21 +34,26 @@ class Seeing:
         return self._peer.call(self._shape.Encode, request).results
 
     def distances(self, queries: Sequence[ViewSet], references: shape_pb2.ViewSets) -> Floats:
+        """In the channel that `references` have."""
+        colour = references.features.HasField("colour")
         rows = [np.zeros((0, len(references.sizes)), np.float32)]
         step = max(1, min(_SETS_A_CALL, _DISTANCES_A_CALL // len(references.sizes)))
         for first in range(0, len(queries), step):
             request = shape_pb2.ShapeServiceCompareRequest(
-                queries=view_sets(queries[first : first + step]), references=references
+                queries=view_sets(queries[first : first + step], colour),
+                references=references,
+                channel=shape_pb2.CHANNEL_COLOUR if colour else shape_pb2.CHANNEL_SHAPE,
             )
             rows.append(wire.unpack(self._peer.call(self._shape.Compare, request).distances))
         return np.concatenate(rows)
 
 
-def view_sets(sets: Sequence[ViewSet]) -> shape_pb2.ViewSets:
+def view_sets(sets: Sequence[ViewSet], colour: bool = False) -> shape_pb2.ViewSets:
     views = [shape_pb2.ViewFeatures.FromString(view) for views in sets for view in views]
     messages.check_one_model({view.model_id for view in views})
-    shapes = wire.pack(np.concatenate([wire.unpack(view.shape) for view in views]), "<f2")
-    return shape_pb2.ViewSets(
-        features=shape_pb2.ViewFeatures(model_id=views[0].model_id, shape=shapes),
-        sizes=map(len, sets),
-    )
+    features = shape_pb2.ViewFeatures(model_id=views[0].model_id)
+    rows = [view.colour if colour else view.shape for view in views]
+    joined = features.colour if colour else features.shape
+    joined.CopyFrom(rows[0])
+    joined.shape[0], joined.data = len(rows), b"".join(row.data for row in rows)
+    return shape_pb2.ViewSets(features=features, sizes=map(len, sets))

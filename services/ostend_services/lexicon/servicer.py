@@ -1,91 +1,129 @@
 """The lexicon service's gRPC face."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import grpc
 
+from ostend import wire
 from ostend.v1 import common_pb2, lexicon_pb2_grpc
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import Conflict, about
+from ostend_services.errors import BadInput, Conflict, about
 from ostend_services.lexicon import (
+    archive,
     editing,
+    events,
     guarding,
-    listening,
+    jobs,
+    looking,
+    observing,
     replies,
-    schema,
     store,
-    studying,
+    tutoring,
     upgrade,
 )
-from ostend_services.lexicon.hearing import Hearing
-from ostend_services.lexicon.intake import Intake, Spool
-from ostend_services.lexicon.observing import Observation
-from ostend_services.lexicon.seeing import Seeing
-from ostend_services.lexicon.vocabulary import Heard, Vocabulary
-from ostend_services.lexicon.words import Word, named
+from ostend_services.lexicon.intake import Intake
+from ostend_services.lexicon.library import Library
+from ostend_services.lexicon.listening import Listener
+from ostend_services.lexicon.words import MAX_PROTOTYPES, Word, named
 from ostend_services.media import audio
-from ostend_services.runtime import calls, messages, metrics, sound
+from ostend_services.runtime import calls, files, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
-from ostend_services.runtime.storage import Database
 
 MAX_EXAMPLES, MAX_EXAMPLE_SECONDS = 10_000, 30
 MAX_WARNINGS = 100
+_PIECE_BYTES = 1 << 20
+_METHODS = {
+    pb.METHOD_UNSPECIFIED: "default",
+    pb.METHOD_DEFAULT: "default",
+    pb.METHOD_CELL: "cell",
+    pb.METHOD_AUDIO_ONLY: "audio-only",
+}
 
 Context = grpc.ServicerContext
-Result = TypeVar("Result")
 
 
 class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def __init__(self, settings: Settings) -> None:
-        self._home = None if settings.database else settings.home
-        self._ears, self._eyes = Hearing(settings), Seeing(settings)
-        self._database = Database(settings, "lexicon", schema.MIGRATIONS, schema.HEAD)
-        self._vocabulary = functools.lru_cache(maxsize=16)(self._load)
+        self._library = Library(settings)
+        self._database, self._ears = self._library.database, self._library.ears
+
+    def close(self) -> None:
+        self._library.runner.close()
 
     def Observe(
         self, requests: Iterator[pb.ObserveRequest], context: Context
     ) -> Iterator[pb.ObserveResponse]:
         first = next(requests, pb.ObserveRequest())
         name = _lexicon(messages.first(iter([first]), "begin"))
-        with self._database.read() as db:
-            encoder = store.encoder_for(db, name, first.encoder)
-            held = {
-                d
-                for t in (schema.recordings, schema.pictures)
-                for d in store.digest_ids(db, t, name)
-            }
-        with contextlib.closing(Spool(self._home)) as spool:
-            observation, done = Observation(Intake(self._ears, self._eyes, spool, held, encoder)), 0
+        with self._library.intake(name, first.encoder) as intake:
+            observation, done = observing.Observation(intake), 0
             for done in observation.take(requests):
                 yield pb.ObserveResponse(encoded=done)
             with self._database.write() as db:
-                added = observation.commit(db, name)
+                added = observation.commit(db, store.find_or_create(db, name))
         metrics.EVENTS.inc(added)
         yield pb.ObserveResponse(encoded=done, new_events=added)
 
-    def Learn(self, request: pb.LearnRequest, context: Context) -> Iterator[pb.LearnResponse]:
+    def ObserveEvent(
+        self, request: pb.ObserveEventRequest, context: Context
+    ) -> pb.ObserveEventResponse:
         name = _lexicon(request.lexicon)
-        work = studying.learn(self._database, name, self._ears, self._eyes)
-        try:
-            while True:
-                stage, fraction = next(work)
-                yield pb.LearnResponse(progress=common_pb2.Progress(stage=stage, fraction=fraction))
-        except StopIteration as finished:
-            advice = finished.value
-        words = self._listed(name, lambda word: not word.taught)
+        with self._library.intake(name, request.encoder) as intake:
+            observation = observing.Observation(intake)
+            list(observation.take(observing.as_lesson(request)))
+            with self._database.write() as db:
+                lexicon = store.find_or_create(db, name)
+                if added := observation.commit(db, lexicon, passing=True):
+                    jobs.ask(db, lexicon, "default")
+        metrics.EVENTS.inc(added)
+        self._library.runner.wake()
+        return pb.ObserveEventResponse(added=bool(added))
+
+    def Learn(self, request: pb.LearnRequest, context: Context) -> Iterator[pb.LearnResponse]:
+        if request.method not in _METHODS:
+            raise BadInput("BAD_METHOD", f"{request.method} is not a method")
+        lexicon = self._library.find(_lexicon(request.lexicon))
+        work = self._library.runner.run_now(lexicon, _METHODS[request.method])
+        with contextlib.closing(work):
+            try:
+                while True:
+                    stage, fraction = next(work)
+                    progress = common_pb2.Progress(stage=stage, fraction=fraction)
+                    yield pb.LearnResponse(progress=progress)
+            except StopIteration as finished:
+                advice = finished.value
+        words = self._listed(lexicon.name, lambda word: not word.taught)
         yield pb.LearnResponse(learned=pb.Learned(words=words, advice="" if words else advice))
+
+    def GetLearning(
+        self, request: pb.GetLearningRequest, context: Context
+    ) -> pb.GetLearningResponse:
+        with self._database.read() as db:
+            lexicon = store.find(db, _lexicon(request.lexicon))
+            job, count = jobs.status(db, lexicon), events.count(db, lexicon)
+        if job.asked > job.answered:
+            self._library.runner.wake()
+        return replies.learning(job, count, lexicon.revision)
 
     def Teach(self, request: pb.TeachRequest, context: Context) -> pb.TeachResponse:
         name = _lexicon(request.lexicon)
         messages.check_range(len(request.examples), 1, MAX_EXAMPLES, "the number of examples")
         labels = [messages.name(example.word, "a word") for example in request.examples]
-        about_each = [f"an example of {label!r}" for label in labels]
-        with self._taken(request.examples, about_each, MAX_EXAMPLE_SECONDS) as sources:
-            examples = list(zip(labels, sources, strict=True))
-            silent, warnings = studying.teach(self._database, name, examples, self._ears)
+        with self._library.intake(name, request.encoder, afresh=True) as intake:
+
+            def take(n: int) -> tutoring.Given:
+                example, unnamed = request.examples[n], f"an example of {labels[n]!r}"
+                messages.check_count(len(example.pictures), MAX_PROTOTYPES, "pictures")
+                recording = _recording(intake, example, unnamed, MAX_EXAMPLE_SECONDS)
+                return tutoring.Given(labels[n], recording, intake.pictures(example.pictures))
+
+            given = list(calls.overlap(take, range(len(labels))))
+            silent, warnings = tutoring.teach(
+                self._database, name, given, intake.encoder, self._ears
+            )
         order = {label: n for n, label in enumerate(dict.fromkeys(labels))}
         words = self._listed(name, lambda word: word.taught and word.name in order)
         words.sort(key=lambda word: order[word.word])
@@ -94,38 +132,28 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         )
 
     def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.CalibrateResponse:
-        lexicon = self._find(request.lexicon)
+        name = _lexicon(request.lexicon)
         word = request.word and messages.name(request.word, "a word")
         messages.check_range(
             len(request.recordings), not request.clear, 1000, "the number of recordings"
         )
-        upgrade.refit(self._database, lexicon, self._ears)
-        words = self._words(self._find(lexicon.name), [word] if word else []).words
+        upgrade.refit(self._database, self._library.find(name), self._ears)
+        words = self._library.ready(name, [word] if word else []).words
         before = {w.name: w.narrowed_radius for w in words}
         limit = MAX_EXAMPLE_SECONDS if word else guarding.MAX_BACKGROUND_SECONDS
-        with self._taken(
-            request.recordings, ["a recording"] * len(request.recordings), limit
-        ) as sources:
-            guarding.add(self._database, lexicon.name, word, sources, request.clear)
-        warnings = guarding.settle(self._database, lexicon.name, self._ears)
-        after = self._words(self._find(lexicon.name)).words
+        with self._library.intake(name, afresh=True) as intake:
+            sources = calls.overlap(
+                lambda item: _recording(intake, item, "a recording", limit), request.recordings
+            )
+            guarding.add(self._database, name, word, list(sources), request.clear)
+        warnings = guarding.settle(self._database, name, self._ears)
+        after = self._library.latest(name).words
         narrowed = (w.name for w in after if w.narrowed_radius < before.get(w.name, 0))
         return pb.CalibrateResponse(narrowed=narrowed, warnings=warnings[:MAX_WARNINGS])
 
     def Listen(self, request: pb.ListenRequest, context: Context) -> pb.ListenResponse:
-        wanted = {messages.name(word, "a word") for word in request.words}
-
-        def listen(lexicon: store.Lexicon) -> list[Heard]:
-            words = self._words(lexicon, wanted)
-            if not words.settled:
-                raise Conflict("MODEL_MISMATCH", "the lexicon is changing; try again")
-            return words.listen(self._ears, request.audio, request.best, wanted)
-
-        heard = self._with_upgrade(
-            request.lexicon,
-            listen,
-            lambda lexicon: upgrade.refit(self._database, lexicon, self._ears),
-        )
+        name, only = _lexicon(request.lexicon), _words(request.words)
+        heard = self._library.listen(name, request.audio, request.best, only)
         metrics.WORDS_HEARD.inc(len(heard))
         return pb.ListenResponse(words=map(replies.heard, heard))
 
@@ -133,122 +161,135 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         self, requests: Iterator[pb.StreamingListenRequest], context: Context
     ) -> Iterator[pb.StreamingListenResponse]:
         config = messages.first(requests, "config")
-        wanted = {messages.name(word, "a word") for word in config.words}
-        upgrade.refit(self._database, self._find(config.lexicon), self._ears)
-        self._words(self._find(config.lexicon), wanted)
-
-        def latest() -> Vocabulary:
-            return self._words(self._find(config.lexicon))
-
-        for heard in listening.listen(
-            self._ears, config.format, sound.chunks(requests), latest, wanted
-        ):
-            metrics.WORDS_HEARD.inc()
-            yield pb.StreamingListenResponse(word=replies.heard(heard))
+        name, only = _lexicon(config.lexicon), _words(config.words)
+        first = self._library.ready(name, only, check=True)
+        listener = Listener(lambda: self._library.latest(name), only)
+        calls.reached(0)
+        for news in listener.listen(self._ears, first, config.format, sound.chunks(requests)):
+            if isinstance(news, float):
+                calls.reached(news)
+                if config.progress:
+                    yield pb.StreamingListenResponse(settled=wire.duration(news))
+            else:
+                metrics.WORDS_HEARD.inc()
+                yield pb.StreamingListenResponse(word=replies.heard(news))
 
     def Look(self, request: pb.LookRequest, context: Context) -> pb.LookResponse:
-        def look(lexicon: store.Lexicon) -> pb.LookResponse:
-            vocabulary = self._vocabulary(lexicon)
-            vocabulary.load_views(self._database)
-            encoded = self._eyes.encode(request.images, lexicon.encoder)
-            views = [e.features.SerializeToString() for e in encoded if e.HasField("features")]
-            seen, reply = (
-                iter(vocabulary.look(self._eyes, lexicon.encoder, views)),
-                pb.LookResponse(),
-            )
-            for image in encoded:
-                if image.HasField("failure"):
-                    reply.results.add(failure=image.failure)
-                else:
-                    reply.results.add(words=[pb.SeenWord(word=w, score=s) for w, s in next(seen)])
-            return reply
+        name, reply = _lexicon(request.lexicon), pb.LookResponse()
+        channels, encoded = self._library.see(name, request.images)
+        seen = iter(looking.look(channels, _views(encoded)))
+        for image in encoded:
+            if image.HasField("failure"):
+                reply.results.add(failure=image.failure)
+            else:
+                reply.results.add(words=[pb.SeenWord(word=w, score=s) for w, s in next(seen)])
+        if request.include_sounds:
+            wanted = {word.word for result in reply.results for word in result.words}
+            with self._database.read() as db:
+                for word in store.words(db, store.find(db, name)):
+                    if word.name in wanted:
+                        (reply.sounds[word.name],) = replies.sounds(db, word.examples[:1])
+        return reply
 
-        def mend(lexicon: store.Lexicon) -> None:
-            upgrade.encode_pictures(self._database, lexicon, self._eyes)
-            self._vocabulary.cache_clear()
+    def Which(self, request: pb.WhichRequest, context: Context) -> pb.WhichResponse:
+        name = _lexicon(request.lexicon)
+        messages.check_range(len(request.images), 1, math.inf, "the number of images")
+        channels, encoded = self._library.see(name, request.images)
+        for n, image in enumerate(encoded):
+            if image.HasField("failure") and image.failure.reason != "NO_OBJECT":
+                raise BadInput(image.failure.reason, f"image {n + 1}: {image.failure.message}")
+        heard = self._library.listen(name, request.audio, False, set())
+        fits = iter(looking.fit(channels, _views(encoded), {word.word for word in heard}))
+        scores = [next(fits) if image.HasField("features") else 0 for image in encoded]
+        best = scores.index(max(scores)) if max(scores) >= 0.5 else None
+        return pb.WhichResponse(best=best, scores=scores, words=map(replies.heard, heard))
 
-        return self._with_upgrade(request.lexicon, look, mend)
+    def GetWord(self, request: pb.GetWordRequest, context: Context) -> pb.GetWordResponse:
+        limit = request.limit if request.HasField("limit") else 6
+        messages.check_range(limit, 0, 100, "the limit")
+        with self._database.read() as db:
+            every = store.words(db, store.find(db, _lexicon(request.lexicon)))
+            return replies.in_full(db, named(every, messages.name(request.word, "a word")), limit)
 
     def ListWords(self, request: pb.ListWordsRequest, context: Context) -> pb.ListWordsResponse:
         return pb.ListWordsResponse(words=self._listed(_lexicon(request.lexicon), lambda _: True))
 
     def UpdateWord(self, request: pb.UpdateWordRequest, context: Context) -> pb.UpdateWordResponse:
-        label = messages.name(request.label, "a label") if request.HasField("label") else None
-        threshold = round(request.threshold, 6) if request.HasField("threshold") else None
-        messages.check_range(0.5 if threshold is None else threshold, 0.05, 1, "the threshold")
+        changes: dict[str, Any] = {}
+        if request.HasField("label"):
+            changes["name"] = messages.name(request.label, "a label")
+        if request.HasField("threshold"):
+            changes["threshold"] = round(request.threshold, 6)
+            messages.check_range(changes["threshold"], 0.05, 1, "the threshold")
+        if request.HasField("confirmed"):
+            changes["confirmed"] = request.confirmed
         word = messages.name(request.word, "a word")
-        editing.update(self._database, _lexicon(request.lexicon), word, label, threshold)
+        editing.update(self._database, _lexicon(request.lexicon), word, changes)
         return pb.UpdateWordResponse()
 
     def DeleteWord(self, request: pb.DeleteWordRequest, context: Context) -> pb.DeleteWordResponse:
-        editing.delete(
-            self._database, _lexicon(request.lexicon), messages.name(request.word, "a word")
-        )
-        self._vocabulary.cache_clear()
+        word = messages.name(request.word, "a word")
+        editing.delete(self._database, _lexicon(request.lexicon), word)
+        self._library.forget()
         return pb.DeleteWordResponse()
+
+    def DeleteEvents(
+        self, request: pb.DeleteEventsRequest, context: Context
+    ) -> pb.DeleteEventsResponse:
+        if not any(map(request.HasField, ("source", "since", "until"))):
+            raise BadInput("NO_CONDITION", "say which events: give a source, or times")
+        source = messages.source(request.source) if request.HasField("source") else None
+        since = observing.seconds_of(request.since)
+        until = observing.seconds_of(request.until) if request.HasField("until") else 1e12
+        lexicon = self._library.find(_lexicon(request.lexicon))
+        with self._library.runner.paused(lexicon):
+            with self._database.write() as db:
+                count, lost = events.erase(db, store.same(db, lexicon), source, since, until)
+            self._library.forget(lexicon)
+        return pb.DeleteEventsResponse(events=count, words=lost)
+
+    def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.ExportResponse]:
+        with files.scratch() as file:
+            with self._database.read() as db:
+                archive.write(db, store.find(db, _lexicon(request.lexicon)), file)
+            file.seek(0)
+            while data := file.read(_PIECE_BYTES):
+                yield pb.ExportResponse(data=data)
+
+    def Import(
+        self, requests: Iterator[pb.ImportRequest], context: Context
+    ) -> Iterator[pb.ImportResponse]:
+        name = _lexicon(messages.first(requests, "begin"))
+        with self._database.read() as db:
+            _check_unused(store.present(db, name))
+        with files.uploaded(_until_commit(requests)) as file:
+            reading = archive.Reading(file)
+            with self._library.intake(name, reading.encoder, afresh=True) as intake:
+                for fraction in reading.take(intake):
+                    progress = common_pb2.Progress(stage="listening", fraction=fraction)
+                    yield pb.ImportResponse(progress=progress)
+                with self._database.write() as db:
+                    _check_unused(store.present(db, name))
+                    reading.commit(db, store.find_or_create(db, name))
 
     def ListLexicons(
         self, request: pb.ListLexiconsRequest, context: Context
     ) -> pb.ListLexiconsResponse:
         reply = pb.ListLexiconsResponse()
         with self._database.read() as db:
-            for name, events, words in store.summaries(db):
+            for name, count, words in store.summaries(db):
                 if calls.grant().allows("lexicons", name):
-                    reply.lexicons.add(name=name, events=events, words=words)
+                    reply.lexicons.add(name=name, events=count, words=words)
         return reply
 
     def DeleteLexicon(
         self, request: pb.DeleteLexiconRequest, context: Context
     ) -> pb.DeleteLexiconResponse:
         with self._database.write() as db:
-            store.delete(db, store.find(db, _lexicon(request.lexicon)))
-        self._vocabulary.cache_clear()
-        self._database.scrub()
+            lexicon = store.find(db, _lexicon(request.lexicon))
+            store.delete(db, lexicon)
+        self._library.forget(lexicon)
         return pb.DeleteLexiconResponse()
-
-    @contextlib.contextmanager
-    def _taken(
-        self, items: Sequence[Any], unnamed: Sequence[str], max_seconds: float
-    ) -> Iterator[list[store.Source]]:
-        """Recordings, ready to be stored. `unnamed` is what to call each if it has no source."""
-        with contextlib.closing(Spool(self._home)) as spool:
-            intake = Intake(self._ears, self._eyes, spool, set())
-
-            def take(n: int) -> store.Source:
-                with about(messages.source(items[n].source) or unnamed[n]):
-                    samples = audio.join(sound.decode(items[n].audio, max_seconds))
-                return intake.recording(samples, items[n].source)
-
-            yield list(calls.overlap(take, range(len(items))))
-
-    def _find(self, name: str) -> store.Lexicon:
-        with self._database.read() as db:
-            return store.find(db, _lexicon(name))
-
-    def _words(self, lexicon: store.Lexicon, required: Iterable[str] = ()) -> Vocabulary:
-        vocabulary = self._vocabulary(lexicon)
-        for name in required:
-            named(vocabulary.words, name)
-        return vocabulary
-
-    def _load(self, lexicon: store.Lexicon) -> Vocabulary:
-        with self._database.read() as db:
-            return Vocabulary(store.words(db, lexicon))
-
-    def _with_upgrade(
-        self,
-        name: str,
-        work: Callable[[store.Lexicon], Result],
-        mend: Callable[[store.Lexicon], None],
-    ) -> Result:
-        """Do the work. If the lexicon proves to be from other models, mend it and try again."""
-        try:
-            return work(self._find(name))
-        except Conflict as error:
-            if error.reason != "MODEL_MISMATCH":
-                raise
-        mend(self._find(name))
-        return work(self._find(name))
 
     def _listed(self, name: str, wanted: Callable[[Word], bool]) -> list[pb.Word]:
         with self._database.read() as db:
@@ -258,3 +299,30 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
 
 def _lexicon(name: str) -> str:
     return calls.grant().check("lexicons", messages.name(name, "a lexicon's name"))
+
+
+def _words(names: Sequence[str]) -> set[str]:
+    return {messages.name(name, "a word") for name in names}
+
+
+def _recording(intake: Intake, item: Any, unnamed: str, max_seconds: float) -> store.Source:
+    with about(messages.source(item.source) or unnamed):
+        samples = audio.join(sound.decode(item.audio, max_seconds))
+    return intake.recording(samples, item.source)
+
+
+def _views(encoded: Sequence[Any]) -> list[bytes]:
+    return [image.features.SerializeToString() for image in encoded if image.HasField("features")]
+
+
+def _until_commit(requests: Iterator[pb.ImportRequest]) -> Iterator[bytes]:
+    for request in requests:
+        if request.HasField("commit"):
+            return
+        yield request.data
+    raise BadInput("NO_COMMIT", "the file ended without a commit, so nothing was stored")
+
+
+def _check_unused(lexicon: store.Lexicon | None) -> None:
+    if lexicon:
+        raise Conflict("NAME_TAKEN", f"there is a lexicon {lexicon.name!r}; give another name")

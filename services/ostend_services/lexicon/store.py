@@ -1,16 +1,14 @@
-"""Every query of the lexicon service. Each function runs in its caller's transaction."""
+"""Queries on lexicons, sources and words. Each function runs in its caller's transaction."""
 
-import hashlib
-import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from ostend_services.errors import Conflict, NotFound
+from ostend_services.errors import BadInput, Conflict, NotFound
 from ostend_services.lexicon import schema
 from ostend_services.lexicon.words import Example, Word
 
@@ -24,7 +22,6 @@ class Lexicon:
     name: str
     revision: str
     """Changes whenever its words do."""
-    learned_events: int
     encoder: str
     """The shape service's name for it. Empty until the lexicon has been shown something."""
 
@@ -41,19 +38,28 @@ class Source:
     """Gives its encoding and its data. None if the lexicon was seen to hold it already."""
 
 
-def find(db: sa.Connection, name: str) -> Lexicon:
+def present(db: sa.Connection, name: str) -> Lexicon | None:
     row = db.execute(sa.select(schema.lexicons).filter_by(name=name)).first()
-    if row is None:
-        raise NotFound("NO_LEXICON", f"there is no lexicon {name!r}; learn or teach it first")
-    return Lexicon(*row)
+    return Lexicon(*row) if row else None
+
+
+def find(db: sa.Connection, name: str) -> Lexicon:
+    if lexicon := present(db, name):
+        return lexicon
+    raise NotFound("NO_LEXICON", f"there is no lexicon {name!r}; learn or teach it first")
+
+
+def same(db: sa.Connection, lexicon: Lexicon) -> Lexicon:
+    """As it is now, unless another has taken its name."""
+    if (now := find(db, lexicon.name)).id != lexicon.id:
+        raise Conflict("LEXICON_CHANGED", "the lexicon was deleted meanwhile; try again")
+    return now
 
 
 def find_or_create(db: sa.Connection, name: str) -> Lexicon:
-    if not db.scalar(sa.select(schema.lexicons.c.id).filter_by(name=name)):
-        db.execute(
-            schema.lexicons.insert().values(name=name, revision="", learned_events=0, encoder="")
-        )
-    return find(db, name)
+    return present(db, name) or Lexicon(
+        insert(db, schema.lexicons, name=name, revision="", encoder=""), name, "", ""
+    )
 
 
 def encoder_for(db: sa.Connection, name: str, wanted: str) -> str:
@@ -64,15 +70,24 @@ def encoder_for(db: sa.Connection, name: str, wanted: str) -> str:
     return own or wanted or "outline"
 
 
-def set_encoder(db: sa.Connection, lexicon: Lexicon, encoder: str) -> None:
-    query = schema.lexicons.update().filter_by(id=lexicon.id)
-    db.execute(query.values(encoder=encoder_for(db, lexicon.name, encoder)))
+def add_pictures(
+    db: sa.Connection, lexicon: Lexicon, pictures: Sequence[Source], encoder: str
+) -> dict[bytes, int]:
+    """As `add_sources`. The first pictures fix the lexicon's encoder."""
+    if pictures and encoder != lexicon.encoder:
+        query = schema.lexicons.update().filter_by(id=lexicon.id)
+        db.execute(query.values(encoder=encoder_for(db, lexicon.name, encoder)))
+    if encoder == "given":
+        sizes = {len(picture.content()[0]) for picture in pictures if picture.content}
+        if len({*sizes, _view_size(db, lexicon)} - {None}) > 1:
+            raise BadInput("BAD_TENSOR", "a lexicon's embeddings must all have the same length")
+    return add_sources(db, schema.pictures, lexicon, pictures)
 
 
-def view_sizes(db: sa.Connection, lexicon: Lexicon) -> int:
-    """How many sizes its pictures' encodings come in."""
-    sizes = sa.func.count(sa.func.length(schema.pictures.c.encoding).distinct())
-    return db.scalar(sa.select(sizes).where(schema.pictures.c.lexicon_id == lexicon.id)) or 0
+def _view_size(db: sa.Connection, lexicon: Lexicon) -> int | None:
+    """The size of its pictures' encodings, if it has any."""
+    size = sa.func.length(schema.pictures.c.encoding)
+    return db.scalar(sa.select(size).where(schema.pictures.c.lexicon_id == lexicon.id).limit(1))
 
 
 def delete(db: sa.Connection, lexicon: Lexicon) -> None:
@@ -91,17 +106,24 @@ def summaries(db: sa.Connection) -> Sequence[sa.Row]:
     return db.execute(sa.select(lexicons.c.name, *counts).order_by(lexicons.c.name)).all()
 
 
-def digest_ids(db: sa.Connection, table: sa.Table, name: str) -> dict[bytes, int]:
-    query = sa.select(table.c.digest, table.c.id).join_from(table, schema.lexicons)
-    return dict(db.execute(query.where(schema.lexicons.c.name == name)).all())
+def holds(db: sa.Connection, table: sa.Table, name: str, digest: bytes) -> bool:
+    query = sa.select(table.c.id).join_from(table, schema.lexicons).where(table.c.digest == digest)
+    return db.scalar(query.where(schema.lexicons.c.name == name)) is not None
 
 
 def add_sources(
     db: sa.Connection, table: sa.Table, lexicon: Lexicon, sources: Iterable[Source]
 ) -> dict[bytes, int]:
     """The id of each digest. One that is held already only takes its new place of origin."""
-    query = sa.select(table.c.digest, table.c.id, table.c.source, table.c.offset_seconds)
-    held = {digest: row for digest, *row in db.execute(query.filter_by(lexicon_id=lexicon.id))}
+    sources = list(sources)
+    query = sa.select(table.c["digest", "id", "source", "offset_seconds"]).filter_by(
+        lexicon_id=lexicon.id
+    )
+    held = {
+        digest: row
+        for run in runs(item.digest for item in sources)
+        for digest, *row in db.execute(query.where(table.c.digest.in_(run)))
+    }
     ids: dict[bytes, int] = {}
     for item in sources:
         origin = {"source": item.source, "offset_seconds": item.offset_seconds}
@@ -116,33 +138,10 @@ def add_sources(
         else:
             encoding, data = item.content()
             values = {"digest": item.digest, "model_id": item.model_id, "encoding": encoding}
-            ids[item.digest] = _insert(
+            ids[item.digest] = insert(
                 db, table, lexicon_id=lexicon.id, data=data, **origin, **values
             )
     return ids
-
-
-def add_events(
-    db: sa.Connection, lexicon: Lexicon, events: Iterable[tuple[int, Sequence[int]]]
-) -> int:
-    """Add each recording with its pictures, and count those that were new."""
-    held = set(digest_ids(db, schema.events, lexicon.name))
-    before = len(held)
-    for recording, pictures in events:
-        digest = hashlib.sha256(repr((recording, sorted(set(pictures)))).encode()).digest()
-        if digest not in held:
-            held.add(digest)
-            values = {"recording_id": recording, "digest": digest, "observed_at": time.time()}
-            event = _insert(db, schema.events, lexicon_id=lexicon.id, **values)
-            rows = [{"event_id": event, "picture_id": picture} for picture in set(pictures)]
-            db.execute(schema.event_pictures.insert(), rows)
-    return len(held) - before
-
-
-def count_events(db: sa.Connection, lexicon: Lexicon) -> int:
-    return (
-        db.scalar(sa.select(sa.func.count()).where(schema.events.c.lexicon_id == lexicon.id)) or 0
-    )
 
 
 def recordings_in(db: sa.Connection, table: sa.Table, lexicon: Lexicon) -> dict[int, int]:
@@ -158,7 +157,7 @@ def recordings_in(db: sa.Connection, table: sa.Table, lexicon: Lexicon) -> dict[
 def set_backgrounds(db: sa.Connection, lexicon: Lexicon, recordings: Iterable[int]) -> None:
     db.execute(schema.backgrounds.delete().filter_by(lexicon_id=lexicon.id))
     for recording in recordings:
-        _insert(db, schema.backgrounds, lexicon_id=lexicon.id, recording_id=recording)
+        insert(db, schema.backgrounds, lexicon_id=lexicon.id, recording_id=recording)
 
 
 def drop_unused(db: sa.Connection, lexicon: Lexicon) -> None:
@@ -179,24 +178,30 @@ def drop_unused(db: sa.Connection, lexicon: Lexicon) -> None:
         db.execute(table.delete().where(table.c.lexicon_id == lexicon.id, *unused))
 
 
-def shown(db: sa.Connection, lexicon: Lexicon) -> dict[int, tuple[int, ...]]:
-    """Each observed recording's pictures. Events that share a recording are one utterance."""
-    events, links = schema.events, schema.event_pictures
-    query = sa.select(events.c.recording_id, links.c.picture_id).join(links).order_by(events.c.id)
-    pictures = defaultdict(set)
-    for recording, picture in db.execute(query.where(events.c.lexicon_id == lexicon.id)):
-        pictures[recording].add(picture)
-    return {recording: tuple(sorted(ids)) for recording, ids in pictures.items()}
-
-
 def column(db: sa.Connection, wanted: sa.Column, ids: Iterable[int]) -> dict[int, Any]:
-    key, unique = wanted.table.c.id, list(set(ids))
-    runs = (unique[n : n + _IDS_A_QUERY] for n in range(0, len(unique), _IDS_A_QUERY))
-    return {
-        n: value
-        for run in runs
-        for n, value in db.execute(sa.select(key, wanted).where(key.in_(run)))
-    }
+    key = wanted.table.c.id
+    query = sa.select(key, wanted)
+    return {n: value for run in runs(ids) for n, value in db.execute(query.where(key.in_(run)))}
+
+
+def runs(keys: Iterable[Any]) -> list[list[Any]]:
+    """Few enough at a time for one query."""
+    unique = list(set(keys))
+    return [unique[n : n + _IDS_A_QUERY] for n in range(0, len(unique), _IDS_A_QUERY)]
+
+
+def rows(db: sa.Connection, table: sa.Table, lexicon: Lexicon) -> Iterator[sa.Row]:
+    """Its recordings or pictures, read one at a time."""
+    for row in db.scalars(
+        sa.select(table.c.id).filter_by(lexicon_id=lexicon.id).order_by("id")
+    ).all():
+        yield db.execute(sa.select(table).filter_by(id=row)).one()
+
+
+def speech_model(db: sa.Connection, name: str) -> str:
+    """The model that encoded its oldest recording, if it has any."""
+    query = sa.select(schema.recordings.c.model_id).join(schema.lexicons).filter_by(name=name)
+    return db.scalar(query.order_by(schema.recordings.c.id).limit(1)) or ""
 
 
 def stale(db: sa.Connection, table: sa.Table, lexicon: Lexicon, model_id: str) -> Sequence[int]:
@@ -239,9 +244,11 @@ def words(db: sa.Connection, lexicon: Lexicon) -> list[Word]:
 
 
 def replace_words(
-    db: sa.Connection, lexicon: Lexicon, old: Sequence[Word], new: Sequence[Word], **changes: int
+    db: sa.Connection, lexicon: Lexicon, old: Sequence[Word], new: Sequence[Word]
 ) -> None:
     """Turn the words `old` into `new`, writing only those that differ."""
+    if sorted(old, key=_name) == sorted(new, key=_name):
+        return
     before, after = ({word.name: word for word in some} for some in (old, new))
     for word in old:
         row = {"lexicon_id": lexicon.id, "name": word.name}
@@ -255,7 +262,11 @@ def replace_words(
         if word.name not in before:
             _add_word(db, lexicon, word)
     query = schema.lexicons.update().filter_by(id=lexicon.id)
-    db.execute(query.values(revision=uuid.uuid4().hex, **changes))
+    db.execute(query.values(revision=uuid.uuid4().hex))
+
+
+def _name(word: Word) -> str:
+    return word.name
 
 
 def _columns(word: Word) -> dict[str, Any]:
@@ -274,11 +285,11 @@ def _parts(word: Word) -> dict[sa.Table, list[dict[str, Any]]]:
 
 
 def _add_word(db: sa.Connection, lexicon: Lexicon, word: Word) -> None:
-    word_id = _insert(db, schema.words, lexicon_id=lexicon.id, **_columns(word))
+    word_id = insert(db, schema.words, lexicon_id=lexicon.id, **_columns(word))
     for table, rows in _parts(word).items():
         if rows:
             db.execute(table.insert().values(word_id=word_id), rows)
 
 
-def _insert(db: sa.Connection, table: sa.Table, **values: object) -> int:
+def insert(db: sa.Connection, table: sa.Table, **values: object) -> int:
     return int(db.execute(table.insert().returning(table.c.id), values).scalar_one())

@@ -1,184 +1,171 @@
-"""Learning and teaching, from what is stored to new words in the database."""
+"""Learning, from what is stored to new words in the database."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from ostend_services.errors import BadInput, Conflict, NotFound
-from ostend_services.lexicon import guarding, hearing, schema, seeing, store, upgrade, words
-from ostend_services.lexicon.learning import learner, teaching
+from ostend import wire
+from ostend.v1 import common_pb2, lexicon_pb2
+from ostend_services.errors import Conflict, OverLimit
+from ostend_services.lexicon import events, guarding, hearing, schema, seeing, store, upgrade, words
+from ostend_services.lexicon.jobs import Work
+from ostend_services.lexicon.learning import cell, chance, learner
 from ostend_services.lexicon.learning.lesson import Lesson
-from ostend_services.lexicon.speech import Span, Speech
-from ostend_services.lexicon.words import Example, Word
-from ostend_services.runtime import messages
+from ostend_services.lexicon.learning.polishing import Found
+from ostend_services.lexicon.learning.remembering import Remembering
+from ostend_services.lexicon.speech import FRAME_SECONDS, Floats, Speech
+from ostend_services.lexicon.words import Word
+from ostend_services.runtime import calls, metrics
 from ostend_services.runtime.storage import Database
 
-MAX_PROTOTYPES = 1000
-_VIEWS_A_SCENE, _VIEWS = 64, 8000
+_VIEWS_A_SCENE, _VIEWS, _PAPERS_VIEWS = 64, 8000, 15
 """Every view is compared with every other, so many scenes get fewer views each."""
+_PAPERS_SECONDS = 2 * 3600
+
+Views = tuple[bytes, ...]
 
 
-def learn(
-    database: Database, name: str, ears: hearing.Hearing, eyes: seeing.Seeing
-) -> Generator[tuple[str, float], None, str]:
-    """Yield progress, store the words, and return advice if there were none."""
-    yield "reading the lesson", 0
-    with database.read() as db:
-        lexicon = store.find(db, name)
-    upgrade.refit(database, lexicon, ears)
-    upgrade.encode_pictures(database, lexicon, eyes)
-    with database.read() as db:
-        events, shown = store.count_events(db, lexicon), store.shown(db, lexicon)
-        encodings = store.column(db, schema.recordings.c.encoding, shown)
-        views = store.column(db, schema.pictures.c.encoding, (p for s in shown.values() for p in s))
-    usable = {r: tuple(p for p in pictures if views[p]) for r, pictures in shown.items()}
-    shown = {recording: pictures for recording, pictures in usable.items() if pictures}
-    if not shown:
-        raise Conflict("NO_EVENTS", f"the lexicon {name!r} has no events to learn from")
-    scenes = {pictures: n for n, pictures in enumerate(dict.fromkeys(shown.values()))}
-    speech = {hearing.recording(encodings[recording]): recording for recording in shown}
-    each = max(1, min(_VIEWS_A_SCENE, _VIEWS // len(scenes)))
-    sets = [[views[p] for p in _spread(pictures, each)] for pictures in scenes]
-    distances = eyes.distances(sets, seeing.view_sets(sets))
-    lesson = Lesson(
-        list(speech), np.array([scenes[p] for p in shown.values()]), (distances + distances.T) / 2
-    )
-    found = yield from learner.learn(lesson, ears)
-    pictures = list(scenes)
-    learned = []
-    for word in found:
-        prototypes = list(dict.fromkeys(p for scene in word.scenes for p in pictures[scene]))
-        stored = _word("", word.examples, word.template, word.radius, word.bits, speech)
-        learned.append(dataclasses.replace(stored, prototypes=_spread(prototypes, MAX_PROTOTYPES)))
-    with database.write() as db:
-        now = store.find(db, name)
-        if now.id != lexicon.id:
-            raise Conflict("LEXICON_CHANGED", "the lexicon was deleted meanwhile; try again")
-        if now.learned_events <= events:  # Else a call that began later has finished first.
-            old = store.words(db, now)
-            store.replace_words(db, now, old, words.succeed(old, learned), learned_events=events)
-    guarding.settle(database, name, ears)
-    return "" if found else learner.advice(lesson)
+class Study:
+    """One lexicon's learning. It keeps what it has worked out, so the next pass is short."""
 
+    def __init__(self, database: Database, ears: hearing.Hearing, eyes: seeing.Seeing) -> None:
+        self._database, self._ears, self._eyes = database, ears, eyes
+        self._acoustics = Remembering(ears)
+        self._speech: dict[Any, Speech] = {}
+        self._views: dict[Any, bytes] = {}
+        self._shapes, self._colours = _Distances(eyes, False), _Distances(eyes, True)
 
-def teach(
-    database: Database,
-    name: str,
-    examples: Sequence[tuple[str, store.Source]],
-    ears: hearing.Hearing,
-) -> tuple[list[int], list[str]]:
-    """Add each label's examples to those that it has. Returns any with no speech, and warnings."""
-    fresh: dict[str, dict[bytes, Span]] = defaultdict(dict)
-    spoken, silent = [], []
-    for n, (label, source) in enumerate(examples):
-        assert source.content is not None
-        if span := teaching.trimmed(hearing.recording(source.content()[0])):
-            fresh[label][source.digest] = span
-            spoken.append(source)
+    def __len__(self) -> int:
+        return len(self._speech)
+
+    def learn(self, lexicon: store.Lexicon, method: str) -> Work:
+        """The caller holds the lexicon's lock, so none of its events is deleted meanwhile."""
+        yield "reading the lesson", 0
+        with self._database.write() as db:
+            lexicon = store.same(db, lexicon)
+            retired = events.retire(db, lexicon)
+        if retired:
+            self._database.scrub()
+        with self._database.read() as db:
+            shown, old = events.shown(db, lexicon), store.words(db, lexicon)
+        upgrade.refit(self._database, lexicon, self._ears)
+        if shown:
+            upgrade.encode_pictures(self._database, lexicon, self._eyes)
+        with self._database.read() as db:
+            speech = _read(db, schema.recordings, list(shown), self._speech, hearing.recording)
+            every = [picture for some in shown.values() for picture in some]
+            views = _read(db, schema.pictures, every, self._views, bytes)
+        usable = {r: tuple(p for p in pictures if views[p]) for r, pictures in shown.items()}
+        shown = {recording: pictures for recording, pictures in usable.items() if pictures}
+        if not shown:
+            raise Conflict("NO_EVENTS", f"the lexicon {lexicon.name!r} has no events to learn from")
+        places = {pictures: n for n, pictures in enumerate(dict.fromkeys(shown.values()))}
+        each = max(1, min(_VIEWS_A_SCENE, _VIEWS // len(places)))
+        sets = [tuple(views[p] for p in words.spread(pictures, each)) for pictures in places]
+        scenes = np.array([places[pictures] for pictures in shown.values()])
+        lesson = Lesson([speech[n] for n in shown], scenes, self._shapes.among(sets))
+        if method == "default":
+            found = yield from self._default(lesson, sets, old)
         else:
-            silent.append(n)
-    if not spoken:
-        raise BadInput("NO_SPEECH", "no example holds speech; is the microphone on?")
-    while True:  # If the words change meanwhile, start over.
-        with database.read() as db:
-            before = _present(db, name)
-        if before:
-            upgrade.refit(database, before, ears)
-        with database.read() as db:
-            before = _present(db, name)
-            old = store.words(db, before) if before else []
-            spans = _earlier(db, [word for word in old if word.name in fresh])
-        groups = {label: spans[label] | new for label, new in fresh.items()}
-        for label, group in groups.items():
-            messages.check_count(len(group), teaching.MAX_EXAMPLES, f"examples of {label!r}")
-        taught = teaching.teach([list(group.values()) for group in groups.values()], ears)
-        with database.write() as db:
-            if _present(db, name) != before:
-                continue
-            lexicon = store.find_or_create(db, name)
-            store.add_sources(db, schema.recordings, lexicon, spoken)
-            ids = store.digest_ids(db, schema.recordings, name)
-            rows = {span.speech: ids[d] for group in groups.values() for d, span in group.items()}
-            new = [
-                _word(label, word.examples, word.template, word.radius, word.agreement, rows)
-                for label, word in zip(groups, taught, strict=True)
-            ]
-            known = {word.name: word for word in old}
-            new = [
-                words.heir(known[word.name], word) if word.name in known else word for word in new
-            ]
-            others = [word for word in old if word.name not in fresh]
-            store.replace_words(db, lexicon, old, others + new)
-            odd = [
-                (label, rows[s.speech])
-                for label, w in zip(groups, taught, strict=True)
-                for s in w.unlike
-            ]
-            sources = store.column(db, schema.recordings.c.source, (n for _, n in odd))
-            break
-    warnings = [
-        f"{sources[n] or 'one example'} is unlike the other examples of {w!r}" for w, n in odd
-    ]
-    return silent, warnings + _sound_alikes(new, others, ears) + guarding.settle(
-        database, name, ears
+            yield "encoding as the paper does", 0
+            lesson = self._as_the_paper(lesson, list(shown), list(places), lexicon.encoder)
+            found = yield from cell.learn(lesson, self._ears, self._ears, method == "cell")
+        rows = dict(zip(lesson.utterances, shown, strict=True))
+        self._store(lexicon, [_word(word, rows, list(places)) for word in found])
+        return "" if found else learner.advice(lesson)
+
+    def _default(
+        self, lesson: Lesson, sets: Sequence[Views], old: Sequence[Word]
+    ) -> Generator[tuple[str, float], None, list[Found]]:
+        apart = self._colours.among(sets)
+        colours = dataclasses.replace(lesson, distances=apart) if apart.max() > 0.01 else None
+        confirmed = sum(word.confirmed and not word.taught for word in old)
+        doubt = chance.doubt(confirmed, sum(word.rejected for word in old))
+        self._acoustics.begin(lesson.utterances)
+        return learner.learn(lesson, colours, self._acoustics, doubt)
+
+    def _as_the_paper(
+        self, lesson: Lesson, recordings: list[int], scenes: list[tuple[int, ...]], encoder: str
+    ) -> Lesson:
+        """With posteriors and, if the pictures have outlines, the paper's histograms."""
+        if sum(speech.frames for speech in lesson.utterances) * FRAME_SECONDS > _PAPERS_SECONDS:
+            raise OverLimit("AUDIO_TOO_LONG", "the paper's methods take up to 2 hours of sound")
+
+        def data(table: sa.Table, rows: Sequence[int]) -> list[bytes]:
+            with self._database.read() as db:
+                return list(store.column(db, table.c.data, rows).values())
+
+        def detailed(recording: int) -> Speech:
+            (pcm,), model_id = data(schema.recordings, [recording]), lesson.utterances[0].model_id
+            return hearing.recording(self._ears.encode(pcm, model_id, detail=True))
+
+        def histograms(scene: tuple[int, ...]) -> Views:
+            files = data(schema.pictures, words.spread(scene, _PAPERS_VIEWS))
+            encoded = self._eyes.encode([common_pb2.Image(file=file) for file in files], "paper")
+            return tuple(e.features.SerializeToString() for e in encoded if e.HasField("features"))
+
+        sets = list(calls.overlap(histograms, scenes)) if encoder == "outline" else [()]
+        apart = _Distances(self._eyes, False).among(sets) if all(sets) else lesson.distances
+        return Lesson(list(calls.overlap(detailed, recordings)), lesson.scenes, apart)
+
+    def _store(self, lexicon: store.Lexicon, learned: Sequence[Word]) -> None:
+        with self._database.write() as db:
+            lexicon = store.same(db, lexicon)
+            old = store.words(db, lexicon)
+            new = words.succeed(old, learned)
+            store.replace_words(db, lexicon, old, new)
+        metrics.WORDS_LEARNED.inc(len({w.uid for w in new} - {w.uid for w in old}))
+        guarding.settle(self._database, lexicon.name, self._ears)
+
+
+class _Distances:
+    """Between scenes, in one channel. Only those to and from new scenes are measured."""
+
+    def __init__(self, eyes: seeing.Seeing, colour: bool) -> None:
+        self._eyes, self._colour = eyes, colour
+        self._places: dict[Views, int] = {}
+        self._table: Floats = np.zeros((0, 0), np.float32)
+
+    def among(self, sets: Sequence[Views]) -> Floats:
+        places = np.array([self._places.get(views, -1) for views in sets])
+        old, new = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        table = np.empty((len(sets), len(sets)), np.float32)
+        table[np.ix_(old, old)] = self._table[np.ix_(places[old], places[old])]
+        for rows, columns in ((new, np.arange(len(sets))), (old, new)):
+            if len(rows) and len(columns):
+                references = seeing.view_sets([sets[n] for n in columns], self._colour)
+                found = self._eyes.distances([sets[n] for n in rows], references)
+                table[np.ix_(rows, columns)] = found
+        self._places, self._table = {views: n for n, views in enumerate(sets)}, table
+        return (table + table.T) / 2
+
+
+def _read(
+    db: sa.Connection, table: sa.Table, rows: Sequence[int], known: dict[Any, Any], parse: Any
+) -> dict[int, Any]:
+    """The rows' encodings, of which only the new are read. `known` is left holding just these."""
+    digests, models = (store.column(db, column, rows) for column in table.c["digest", "model_id"])
+    keys = {row: (digest, models[row]) for row, digest in digests.items()}
+    new = store.column(db, table.c.encoding, (row for row in keys if keys[row] not in known))
+    found = {row: parse(new[row]) if row in new else known[key] for row, key in keys.items()}
+    known.clear()
+    known |= {keys[row]: value for row, value in found.items()}
+    return found
+
+
+def _word(found: Found, rows: Mapping[Speech, int], scenes: Sequence[Sequence[int]]) -> Word:
+    pictures = list(dict.fromkeys(picture for n in found.scenes for picture in scenes[n]))
+    plot = (
+        {name: wire.pack(axis) for name, axis in vars(found.surface).items()}
+        if found.surface
+        else {}
     )
-
-
-def _sound_alikes(new: list[Word], others: list[Word], ears: hearing.Hearing) -> list[str]:
-    every = new + [word for word in others if not word.rejected]
-    templates = [hearing.template(word.template) for word in every]
-    radii = np.array([word.radius for word in new + every])
-    return [
-        f"{every[a].name!r} sounds like {every[b].name!r}, and may be taken for it"
-        for a, b in teaching.alike(templates[: len(new)], templates, radii, ears)
-        if a < b
-    ]
-
-
-def _present(db: sa.Connection, name: str) -> store.Lexicon | None:
-    try:
-        return store.find(db, name)
-    except NotFound:
-        return None
-
-
-def _earlier(db: sa.Connection, known: Sequence[Word]) -> dict[str, dict[bytes, Span]]:
-    """The examples that these words have, by the digests of their recordings."""
-    spans: dict[str, dict[bytes, Span]] = defaultdict(dict)
-    for word in known:
-        if not word.taught:
-            message = (
-                f"{word.name!r} names a learned word; label that one anew, or use another name"
-            )
-            raise Conflict("NAME_TAKEN", message)
-        rows = [example.recording for example in word.examples]
-        digests = store.column(db, schema.recordings.c.digest, rows)
-        encodings = store.column(db, schema.recordings.c.encoding, rows)
-        for e in word.examples:
-            speech = hearing.recording(encodings[e.recording])
-            spans[word.name][digests[e.recording]] = Span(speech, e.start, e.end)
-    return spans
-
-
-def _word(
-    label: str,
-    spans: Sequence[Span],
-    template: Speech,
-    radius: float,
-    score: float,
-    rows: Mapping[Speech, int],
-) -> Word:
-    """A taught word if it has a label, and else a learned one that is yet to be named."""
-    examples = [Example(rows[span.speech], span.start, span.end) for span in spans]
-    phones = " ".join(words.typical([span.phones() for span in spans[:24]]))
-    return Word(
-        label, bool(label), bool(label), phones, score, radius, template.features, examples, []
+    return dataclasses.replace(
+        words.made_of("", found.examples, found.template, found.radius, found.bits, rows),
+        prototypes=words.spread(pictures, words.MAX_PROTOTYPES),
+        colour=found.colour,
+        surface=lexicon_pb2.Surface(**plot).SerializeToString(),
     )
-
-
-def _spread(items: Sequence[int], most: int) -> list[int]:
-    count = min(most, len(items))
-    return [items[n * len(items) // count] for n in range(count)]

@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from ostend.v1 import common_pb2
-from ostend_services.lexicon import guarding, hearing, schema, store
+from ostend_services.lexicon import events, guarding, hearing, schema, store
 from ostend_services.lexicon.learning import polishing, teaching
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.speech import Span, Speech
@@ -20,7 +20,9 @@ _BATCH = 32
 
 def encode_recordings(database: Database, lexicon: store.Lexicon, ears: hearing.Hearing) -> str:
     """Returns the id of the model that all its recordings now have."""
-    model_id = ears.model_id()
+    with database.read() as db:
+        present = store.speech_model(db, lexicon.name)
+    model_id = ears.model_id(present)
     _encode_again(
         database,
         schema.recordings,
@@ -54,17 +56,23 @@ def _refit(
         with database.read() as db:
             lexicon = store.find(db, lexicon.name)
             old = store.words(db, lexicon)
-            if all(hearing.template(word.template).model_id == model_id for word in old):
+            if all(_fits(word, model_id) for word in old):
                 return
-            shown = store.shown(db, lexicon)
+            shown = events.shown(db, lexicon)
             wanted = [*shown, *(example.recording for word in old for example in word.examples)]
             encodings = store.column(db, schema.recordings.c.encoding, wanted)
         speech = {n: hearing.recording(encoding) for n, encoding in encodings.items()}
-        new = [_refitted(word, speech, shown, ears) for word in old]
+        new = [
+            word if _fits(word, model_id) else _refitted(word, speech, shown, ears) for word in old
+        ]
         with database.write() as db:
             if store.find(db, lexicon.name) == lexicon:
                 store.replace_words(db, lexicon, old, new)
                 return
+
+
+def _fits(word: Word, model_id: str) -> bool:
+    return hearing.template(word.template).model_id == model_id
 
 
 def _refitted(
@@ -76,8 +84,9 @@ def _refitted(
         return dataclasses.replace(
             word, template=taught.template.features, radius=taught.radius, ceiling=None
         )
-    prototypes = set(word.prototypes)
-    meant = np.array([not prototypes.isdisjoint(pictures) for pictures in shown.values()])
+    prototypes, said = set(word.prototypes), {example.recording for example in word.examples}
+    shown = dict.fromkeys(said, ()) | shown
+    meant = np.array([n in said or not prototypes.isdisjoint(some) for n, some in shown.items()])
     template, radius, _ = polishing.fit(spans, [speech[n] for n in shown], meant, ears)
     return dataclasses.replace(word, template=template.features, radius=radius, ceiling=None)
 

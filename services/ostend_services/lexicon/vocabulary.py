@@ -1,21 +1,18 @@
-"""A lexicon's words, ready to be heard and seen."""
+"""A lexicon's words, ready to be heard."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+import sqlalchemy as sa
 
-from ostend.v1 import common_pb2, shape_pb2
+from ostend.v1 import common_pb2
 from ostend_services.errors import Conflict
-from ostend_services.lexicon import hearing, schema, seeing, store
+from ostend_services.lexicon import hearing, schema, store
 from ostend_services.lexicon.speech import FRAME_SECONDS, Floats, Ints
-from ostend_services.lexicon.words import Word
-from ostend_services.runtime.storage import Database
 
 SHARED = 0.3
 """The share of a match that may overlap a better one."""
-_AS_NEAR = 1.05
-"""Names for one thing have much the same prototypes, so those this close to the best all count."""
 
 
 @dataclass(frozen=True)
@@ -24,19 +21,24 @@ class Heard:
     start: float
     end: float
     score: float
+    image: str
 
 
 class Vocabulary:
-    def __init__(self, words: Sequence[Word]) -> None:
-        self.words = [word for word in words if not word.rejected]
+    def __init__(self, db: sa.Connection, lexicon: store.Lexicon) -> None:
+        self.words = [word for word in store.words(db, lexicon) if not word.rejected]
+        typical = {word.name: word.prototypes[0] for word in self.words if word.prototypes}
+        sources = store.column(db, schema.pictures.c.source, typical.values())
+        self._images = {name: sources[picture] for name, picture in typical.items()}
+        self.checked = 0.0
+        """When its model was last found to be the phoneme service's, on the monotonic clock."""
         self.settled = all(word.ceiling is not None for word in self.words)
         self.templates = [hearing.template(word.template) for word in self.words]
         self._radii = np.array([word.narrowed_radius for word in self.words])
         self.reaches = 2 * self._radii * [1 - word.threshold for word in self.words]
         """The distances at which the words' scores fall to their thresholds."""
         self._frames = np.array([template.frames for template in self.templates])
-        self._prototypes: tuple[list[str], shape_pb2.ViewSets, list[bytes]] | None = None
-        """The words that have things, their views, and the most typical view of each."""
+        self.model_id = self.templates[0].model_id if self.words else ""
 
     def active(self, names: Collection[str]) -> Ints:
         """The places of these words or, if none is named, of all."""
@@ -67,50 +69,10 @@ class Vocabulary:
                 float(seconds[n, 0]),
                 float(seconds[n, 1]),
                 score(ratios[n]),
+                self._images.get(self.words[which[n]].name, ""),
             )
             for n in sorted(chosen, key=lambda n: seconds[n, 0])
         ]
-
-    def load_views(self, database: Database) -> None:
-        """Only looking needs the prototypes, so they are read on its first call."""
-        if self._prototypes is None:
-            with database.read() as db:
-                wanted = (n for word in self.words for n in word.prototypes)
-                views = store.column(db, schema.pictures.c.encoding, wanted)
-            sets = {w.name: [views[n] for n in w.prototypes if views.get(n)] for w in self.words}
-            sets = {name: some for name, some in sets.items() if some}
-            if not sets:
-                raise Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
-            self._prototypes = (
-                list(sets),
-                seeing.view_sets(list(sets.values())),
-                [s[0] for s in sets.values()],
-            )
-
-    def look(
-        self, eyes: seeing.Seeing, encoder: str, views: Sequence[bytes]
-    ) -> list[list[tuple[str, float]]]:
-        """The names for each view, with their scores."""
-        assert self._prototypes is not None
-        names, prototypes, _ = self._prototypes
-        distances = eyes.distances([[view] for view in views], prototypes)
-        return [
-            [
-                (names[n], score(row[n]))
-                for n in row.argsort(kind="stable")
-                if row[n] <= min(1, _AS_NEAR * row.min())
-            ]
-            for row in distances
-            / (eyes.describe(encoder).same_kind_distance or self._own_limit(eyes))
-        ]
-
-    def _own_limit(self, eyes: seeing.Seeing) -> float:
-        """If the encoder knows no limit: short of how far a view is from other words' things."""
-        assert self._prototypes is not None
-        _, prototypes, typical = self._prototypes
-        distances = eyes.distances([[view] for view in typical], prototypes)
-        others = distances[~np.eye(len(typical), dtype=bool)]
-        return max(1e-3, 0.75 * float(np.median(others))) if len(others) else 0.5
 
 
 def score(ratio: float) -> float:

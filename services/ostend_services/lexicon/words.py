@@ -1,14 +1,18 @@
 """A word as it is stored, and how it keeps its name when the lexicon learns again."""
 
 import dataclasses
-from collections.abc import Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+
+from rapidfuzz.distance import Indel
 
 from ostend_services.errors import NotFound
 from ostend_services.lexicon import names
+from ostend_services.lexicon.speech import Span, Speech
 
-_CHOSEN_BY_THE_USER = ("name", "labelled", "counterexamples", "threshold", "rejected")
+MAX_PROTOTYPES = 1000
+_INHERITED = ("uid", "name", "labelled", "counterexamples", "threshold", "rejected", "confirmed")
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,20 @@ class Word:
     template: bytes
     examples: Sequence[Example]
     """The clearest first."""
-    prototypes: Sequence[int] = ()
+    prototypes: list[int] = dataclasses.field(default_factory=list)
     """Pictures, the most typical first."""
-    counterexamples: Sequence[int] = ()
+    counterexamples: list[int] = dataclasses.field(default_factory=list)
     """Recordings in which it must not be heard."""
     ceiling: float | None = None
     """The most that they and the background leave of its radius. None until that is measured."""
     threshold: float = 0.5
     rejected: bool = False
     """Such a word is kept out of sight, only so that it is known if it is found again."""
+    confirmed: bool = False
+    colour: bool = False
+    """Whether it names its prototypes' colour, and not their shape."""
+    surface: bytes = b""
+    uid: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def narrowed_radius(self) -> float:
@@ -59,9 +68,33 @@ def named(words: Sequence[Word], name: str) -> Word:
     raise NotFound("NO_WORD", f"the lexicon has no word {name!r}")
 
 
+def hidden_name() -> str:
+    """For a rejected word. No caller can give a name with a line break."""
+    return f"\n{uuid.uuid4().hex}"
+
+
+def made_of(
+    label: str,
+    spans: Sequence[Span],
+    template: Speech,
+    radius: float,
+    score: float,
+    rows: Mapping[Speech, int],
+) -> Word:
+    """A taught word if it has a label, and else a learned one that is yet to be named."""
+    examples = [Example(rows[span.speech], span.start, span.end) for span in spans]
+    phones = " ".join(typical([span.phones() for span in spans[:24]]))
+    return Word(label, bool(label), bool(label), phones, score, radius, template.features, examples)
+
+
+def spread(items: Sequence[int], most: int) -> list[int]:
+    count = min(most, len(items))
+    return [items[n * len(items) // count] for n in range(count)]
+
+
 def typical(sayings: Sequence[Sequence[str]]) -> Sequence[str]:
     """The string of phones that is most like the others."""
-    return max(sayings, key=lambda a: sum(SequenceMatcher(None, a, b).ratio() for b in sayings))
+    return max(sayings, key=lambda a: sum(Indel.normalized_similarity(a, b) for b in sayings))
 
 
 def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
@@ -88,11 +121,19 @@ def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
 
 
 def heir(old: Word, new: Word) -> Word:
-    return dataclasses.replace(new, **{field: getattr(old, field) for field in _CHOSEN_BY_THE_USER})
+    """It needs no new ceiling if it sounds as it did."""
+    fields = (
+        (*_INHERITED, "ceiling")
+        if (new.template, new.radius) == (old.template, old.radius)
+        else _INHERITED
+    )
+    return dataclasses.replace(new, **{field: getattr(old, field) for field in fields})
 
 
 def _kinship(old: Word, new: Word) -> int:
     """A word keeps only its clearest examples, so after much new speech it may share none."""
-    same_thing = not set(old.prototypes).isdisjoint(new.prototypes)
-    shared = sum(a.overlaps(b) for a in old.examples for b in new.examples)
-    return shared + (old.phones == new.phones) if same_thing else 0
+    if set(old.prototypes).isdisjoint(new.prototypes):
+        return 0
+    return sum(a.overlaps(b) for a in old.examples for b in new.examples) + (
+        old.phones == new.phones
+    )

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import wave
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -68,6 +69,14 @@ def to_int16(samples: Samples) -> NDArray[np.int16]:
     """Round to 16 bits, scaling down what would otherwise clip."""
     peak = max(1.0, float(np.abs(samples).max(initial=0)))
     return np.asarray(np.rint(samples * (32768 / peak)).clip(-32768, 32767), np.int16)
+
+
+def wav_file(pcm: bytes) -> bytes:
+    """From 16-bit samples at 16 kHz."""
+    with wave.open(file := io.BytesIO(), "wb") as out:
+        out.setparams((1, 2, RATE, 0, "NONE", ""))
+        out.writeframes(pcm)
+    return file.getvalue()
 
 
 def _whole_frames(

@@ -99,7 +99,8 @@ def _decoded(image: Image.Image, region: Region) -> Pixels:
         image = image.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey where it should scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
     image.thumbnail((SIDE, SIDE), Image.Resampling.BILINEAR)
     return np.asarray(image)
 

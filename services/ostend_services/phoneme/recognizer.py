@@ -8,7 +8,7 @@ import numpy as np
 from ostend_services.media.audio import RATE, Samples, join
 from ostend_services.phoneme.features import STRIDE, FeatureStream
 from ostend_services.phoneme.model import Model, Output, State
-from ostend_services.phoneme.phones import PHONES, STATES_PER_PHONE
+from ostend_services.phoneme.phones import PHONES, SILENCE, STATES_PER_PHONE
 from ostend_services.phoneme.spectrum import HOP, MARGIN, Matrix
 from ostend_services.phoneme.utterances import Utterance, UtteranceDetector
 from ostend_services.phoneme.viterbi import Decoder, Phone
@@ -57,6 +57,12 @@ class Recognizer:
         self.samples += len(samples)
         features = self._features.push(samples)
         return None if features is None else self._decode(features)
+
+    @property
+    def settled(self) -> int:
+        """The 10 ms frame before which nothing but silence is still to be reported."""
+        last = self._decoder.open
+        return last.end if last.index == SILENCE else last.start
 
     def guess(self) -> list[Phone]:
         return self._decoder.guess()

@@ -11,7 +11,7 @@ from ostend import wire
 from ostend.v1 import common_pb2, phoneme_pb2_grpc
 from ostend.v1 import phoneme_pb2 as pb
 from ostend_services.errors import Conflict
-from ostend_services.media.audio import MAX_SECONDS, RATE
+from ostend_services.media.audio import MAX_SECONDS, RATE, decode_file
 from ostend_services.phoneme.batcher import Batcher
 from ostend_services.phoneme.features import STRIDE, spectrogram
 from ostend_services.phoneme.model import BUNDLED, Model
@@ -20,7 +20,7 @@ from ostend_services.phoneme.recognizer import Heard, Recognizer
 from ostend_services.phoneme.spectrum import HOP
 from ostend_services.phoneme.utterances import Utterance
 from ostend_services.phoneme.viterbi import Phone
-from ostend_services.runtime import calls, messages, metrics, sound
+from ostend_services.runtime import calls, files, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 
 _ALTERNATIVES, _LEAST_ALTERNATIVE = 3, 0.05
@@ -29,7 +29,7 @@ _MAX_SECONDS_IN_DETAIL = 3600  # More would not fit in a message beside the feat
 
 class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
     def __init__(self, settings: Settings) -> None:
-        folders = [settings.phoneme_model, *sorted(BUNDLED.iterdir())]
+        folders = [settings.phoneme_model, *sorted(BUNDLED.iterdir()), settings.previous_model]
         self._models = {model: Batcher(model) for model in map(Model, filter(None, folders))}
         for model in self._models:
             metrics.MODELS.labels(model.name, model.model_id).set(1)
@@ -46,8 +46,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         )
         limit = _MAX_SECONDS_IN_DETAIL if detailed else MAX_SECONDS
         posteriors, embeddings, speech, path = [], [], [], []
-        for heard in recognizer.whole(sound.decode(request.audio, limit)):
-            calls.check()
+        for heard in calls.in_turns(recognizer.whole(sound.decode(request.audio, limit))):
             _add_phones(reply.phones, heard.phones)
             reply.utterances.extend(_utterance(u) for u in heard.utterances if u.end is not None)
             if detailed:
@@ -96,9 +95,11 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
             return reply
 
         if config.whole_file:
-            yield from map(news, recognizer.whole(sound.decode_upload(chunks)))
+            with files.uploaded(chunks) as file:
+                yield from map(news, calls.in_turns(recognizer.whole(decode_file(file))))
             metrics.AUDIO_SECONDS.inc(recognizer.samples / RATE)
             return
+        calls.reached(0)
         for samples in sound.decode_pcm(chunks, config.format, math.inf):
             metrics.AUDIO_SECONDS.inc(len(samples) / RATE)
             heard = recognizer.push(samples)
@@ -106,6 +107,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
                 heard.phones or heard.utterances or config.interim or config.include_features
             ):
                 yield news(heard, config.interim)
+                calls.reached(recognizer.settled * HOP / RATE)
         yield news(recognizer.finish(np.zeros(0, np.float32)))
 
     def Describe(
@@ -116,7 +118,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
             look_ahead = wire.duration(model.delay_steps * STRIDE * HOP / RATE)
             reply.models.add(name=model.name, model_id=model.model_id, look_ahead=look_ahead)
         if request.include_background:
-            model = self._model("")
+            model = self._model(request.model)
             frames = model.background()
             reply.background.CopyFrom(wire.features(model.model_id, frames, np.ones(len(frames))))
         return reply

@@ -1,7 +1,6 @@
 """Short-time spectra every 10 ms, which both front ends start from."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ostend_services.compiled import compiled
@@ -11,23 +10,36 @@ HOP = 160
 WINDOW = 400
 MARGIN = (WINDOW - HOP) // 2
 """Samples that a window reaches beyond each end of its frame."""
-BIN_HZ = np.fft.rfftfreq(512, 1 / RATE)
-_TAPER = np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
+_POINTS = 512
+BIN_HZ = np.fft.rfftfreq(_POINTS, 1 / RATE)
+_TAPER = _POINTS * np.hanning(WINDOW + 2)[1:-1].astype(np.float32)
+"""It makes up for the transform's scaling."""
 
 Matrix = NDArray[np.float32]
 
 
 def band_powers(samples: Samples, filters: Matrix, hop: int = HOP) -> Matrix:
     """(frame, band) powers through (band, bin) filters, for every whole window."""
-    frames = sliding_window_view(samples, WINDOW)[::hop]
-    padded = np.zeros((len(frames), 512), np.float32)
-    np.multiply(frames - frames.mean(axis=1, keepdims=True), _TAPER, out=padded[:, :WINDOW])
-    return _filter(np.fft.rfft(padded), filters).T.copy()
+    # Unless it is asked to scale, numpy transforms singles as doubles, four times slower.
+    spectra = np.fft.rfft(_windows(samples, _TAPER, hop), norm="forward")
+    return _filter(spectra, filters).T.copy()
 
 
 def warped_hz(warp: float) -> NDArray[np.float64]:
     """Where each bin would lie if the vocal tract were `warp` times shorter."""
     return np.asarray(np.interp(BIN_HZ, [0, 4800, 8000], [0, 4800 * warp, 8000]))
+
+
+@compiled
+def _windows(samples: Samples, taper: Samples, hop: int) -> Matrix:
+    """Each window less its mean, tapered, and padded for the transform."""
+    padded = np.zeros(((len(samples) - WINDOW) // hop + 1, _POINTS), np.float32)
+    for t in range(len(padded)):
+        window, row = samples[t * hop : t * hop + WINDOW], padded[t]
+        mean = np.float32(window.sum() / WINDOW)
+        for n in range(WINDOW):
+            row[n] = (window[n] - mean) * taper[n]
+    return padded
 
 
 @compiled

@@ -31,7 +31,10 @@ class Grant:
 class Tokens:
     def __init__(self, file: Path | None) -> None:
         """With no file, anyone may do anything."""
-        self._grants = _read(file) if file else None
+        grants = _read(file) if file else {}
+        self._grants = {_digest(secret): grant for secret, grant in grants.items()} or None
+        self.own = f"Bearer {next(iter(grants))}" if grants else ""
+        """What a service shows to others when it works for no caller."""
 
     def grant(self, authorization: str) -> Grant:
         if self._grants is None:
@@ -47,7 +50,7 @@ def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def _read(file: Path) -> dict[bytes, Grant]:
+def _read(file: Path) -> dict[str, Grant]:
     def bad(cause: object) -> BadInput:
         return BadInput("BAD_TOKENS", f"{file}: {cause}")
 
@@ -66,11 +69,7 @@ def _read(file: Path) -> dict[bytes, Grant]:
         if unknown := set(entry) - {"secret", "lexicons", "models", "read_only"}:
             raise bad(f"a token cannot have {min(unknown)!r}")  # A slip must not widen a token.
         secret, read_only = entry.get("secret"), entry.get("read_only", False)
-        if (
-            not isinstance(secret, str)
-            or not _SECRET.fullmatch(secret)
-            or _digest(secret) in grants
-        ):
+        if not isinstance(secret, str) or not _SECRET.fullmatch(secret) or secret in grants:
             raise bad(
                 "each token needs its own secret, of 16 to 200 ASCII characters and no spaces"
             )
@@ -82,5 +81,5 @@ def _read(file: Path) -> dict[bytes, Grant]:
             raise bad("lexicons and models are lists of names, and read_only is true or false")
         limited = "lexicons" in entry or "models" in entry
         lexicons, models = (frozenset(some) if limited else None for some in lists)
-        grants[_digest(secret)] = Grant(lexicons, models, read_only)
+        grants[secret] = Grant(lexicons, models, read_only)
     return grants

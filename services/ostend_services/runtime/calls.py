@@ -1,10 +1,15 @@
 """The call being served, so that work done for it stops when it ends."""
 
+import contextlib
 import contextvars
 import functools
+import os
 import queue
 import random
 import re
+import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,13 +17,16 @@ from typing import TypeVar
 
 import grpc
 
+from ostend_services.runtime import metrics
 from ostend_services.runtime.access import Grant
 from ostend_services.runtime.cpu import cores
+from ostend_services.runtime.inbox import Inbox
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_BULK_NICENESS = 5
 
 
 class Cancelled(Exception):
@@ -26,18 +34,24 @@ class Cancelled(Exception):
 
 
 class Call:
-    def __init__(self, context: grpc.ServicerContext) -> None:
-        self._context = context
+    def __init__(self, context: grpc.ServicerContext | None, authorization: str = "") -> None:
+        """With no context it is the service's own work, done with that `authorization`."""
+        self._context, self._cancelled = context, False
         self.grant = Grant()
-        given = {key: str(value) for key, value in context.invocation_metadata()}
-        self.authorization, self.id = given.get("authorization", ""), given.get("x-request-id", "")
+        self.inbox: Inbox | None = None
+        self.offset: float | None = None
+        """A live stream's results are complete up to this many seconds."""
+        given = {key: str(value) for key, value in context.invocation_metadata()} if context else {}
+        self.authorization = given.get("authorization", authorization)
+        self.id = given.get("x-request-id", "")
         if not _REQUEST_ID.fullmatch(self.id):
             self.id = f"{random.getrandbits(64):016x}"
         self._outgoing: set[grpc.Future] = set()
-        context.add_callback(self._cancel_outgoing)
+        if context:
+            context.add_callback(self.cancel)
 
     def check(self) -> None:
-        if not self._context.is_active():
+        if self._cancelled or (self._context and not self._context.is_active()):
             raise Cancelled
 
     def metadata(self) -> tuple[tuple[str, str], ...]:
@@ -46,7 +60,7 @@ class Call:
 
     def timeout(self) -> float | None:
         """Seconds until the deadline. With none, gRPC reports a number too large to pass on."""
-        remaining = self._context.time_remaining()
+        remaining = self._context.time_remaining() if self._context else 1e8
         return remaining if remaining < 1e8 else None
 
     def wait_for(self, outgoing: "grpc.Future[Result]") -> Result:
@@ -61,7 +75,8 @@ class Call:
             self._outgoing.discard(outgoing)
             outgoing.cancel()
 
-    def _cancel_outgoing(self) -> None:
+    def cancel(self) -> None:
+        self._cancelled = True
         for outgoing in self._outgoing.copy():
             outgoing.cancel()
 
@@ -79,9 +94,35 @@ def grant() -> Grant:
     return current.get().grant
 
 
+def backlog() -> bool:
+    """Whether more of the present stream is waiting to be read."""
+    call = current.get(None)
+    return bool(call and call.inbox and call.inbox.backlog())
+
+
+def reached(seconds: float) -> None:
+    """Mark the present stream as live, with all its results up to this time sent."""
+    call = current.get()
+    if call.offset is None:
+        metrics.LIVE_STREAMS.inc()
+    call.offset = seconds
+
+
 def compute(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map over all cores, in order. `work` must not wait for another service."""
-    return _in_order(_compute_pool(), work, items)
+
+    def timed(queued: tuple[float, Item]) -> Result:
+        metrics.QUEUE_SECONDS.observe(time.perf_counter() - queued[0])
+        check()
+        return work(queued[1])
+
+    return _in_order(_compute_pool(), timed, ((time.perf_counter(), item) for item in items))
+
+
+def in_turns(steps: Iterator[Item]) -> Iterator[Item]:
+    """Run each step of one long computation as `compute` would, taking turns with other calls."""
+    while (step := next(compute(lambda _: next(steps, None), [0]))) is not None:
+        yield step
 
 
 def overlap(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -105,7 +146,16 @@ def reporting(
 
 @functools.cache
 def _compute_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), "compute")
+    return ThreadPoolExecutor(cores(), "compute", _give_way)
+
+
+def _give_way() -> None:
+    """Live streams run on other threads, and come first. Only Linux ranks single threads."""
+    if sys.platform == "linux":
+        thread = threading.get_native_id()
+        with contextlib.suppress(OSError):
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + _BULK_NICENESS
+            os.setpriority(os.PRIO_PROCESS, thread, niceness)
 
 
 def _in_order(

@@ -18,11 +18,13 @@ def main(folder: str, home: str) -> None:
 
     logs.configure("warning")
     model = os.environ.get("OSTEND_PHONEME_MODEL")
-    server = Server(
-        Settings(
-            Path(home), listen=f"unix:{folder}/socket", phoneme_model=Path(model) if model else None
-        )
+    settings = Settings(
+        Path(home),
+        listen=f"unix:{folder}/socket",
+        phoneme_model=Path(model) if model else None,
+        private=True,
     )
+    server = Server(settings)
     print(server.address, flush=True)
     sys.stdin.buffer.read()
     shutil.rmtree(folder, ignore_errors=True)

@@ -1,7 +1,6 @@
 """Wraps every method of a service with admission, statuses, metrics and a log line."""
 
 import contextlib
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,9 +17,12 @@ from ostend import wire
 from ostend_services import errors
 from ostend_services.runtime import calls, logs, metrics
 from ostend_services.runtime.access import Tokens
+from ostend_services.runtime.cpu import cores
+from ostend_services.runtime.inbox import Inbox
 
-MAX_CALLS = 256
-"""Calls and streams under way in one service. The server keeps threads beyond these for health."""
+MAX_STREAMS = 256
+MAX_SINGLE_CALLS = 32 + 8 * cores()
+"""Under way in one service. The server keeps threads beyond these for health."""
 STATUS_CODES: dict[type[errors.Refusal], grpc.StatusCode] = {
     errors.BadInput: grpc.StatusCode.INVALID_ARGUMENT,
     errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -38,27 +40,44 @@ _KINDS: dict[tuple[bool, bool], tuple[str, Callable[..., Any]]] = {
 }
 
 
-def handler_for(
-    service: ServiceDescriptor, servicer: Callable[[], object], tokens: Tokens, idle_seconds: float
-) -> grpc.GenericRpcHandler:
-    slots = threading.Semaphore(MAX_CALLS)
-    methods = {
-        m.name: _Method(m, servicer, slots, tokens, idle_seconds).handler for m in service.methods
-    }
-    return grpc.method_handlers_generic_handler(service.full_name, methods)
+class Service:
+    """Admits the calls to one service, and knows which are under way."""
 
-
-class _Method:
     def __init__(
         self,
-        method: MethodDescriptor,
+        contract: ServiceDescriptor,
         servicer: Callable[[], object],
-        slots: threading.Semaphore,
         tokens: Tokens,
         idle_seconds: float,
     ) -> None:
-        self._method, self._servicer, self._slots = method, servicer, slots
-        self._tokens, self._idle_seconds = tokens, idle_seconds
+        self.servicer, self.tokens, self.idle_seconds = servicer, tokens, idle_seconds
+        self._calls: dict[bool, set[calls.Call]] = {False: set(), True: set()}
+        self._lock = threading.Lock()
+        methods = {method.name: _Method(method, self).handler for method in contract.methods}
+        self.handler = grpc.method_handlers_generic_handler(contract.full_name, methods)
+
+    @contextlib.contextmanager
+    def admitted(self, call: calls.Call, stream: bool) -> Iterator[None]:
+        limit, kind = (MAX_STREAMS, "streams") if stream else (MAX_SINGLE_CALLS, "calls")
+        with self._lock:
+            if len(self._calls[stream]) >= limit:
+                raise errors.OverLimit("BUSY", f"the service is at its limit of {limit} {kind}")
+            self._calls[stream].add(call)
+        try:
+            yield
+        finally:
+            self._calls[stream].remove(call)
+
+    def end_live_streams(self) -> None:
+        for call in self._calls[True].copy():
+            if call.inbox and call.offset is not None:
+                message = "the server is stopping; open another stream, and go on from the offset"
+                call.inbox.interrupt(errors.Unavailable("DRAINING", message))
+
+
+class _Method:
+    def __init__(self, method: MethodDescriptor, service: Service) -> None:
+        self._method, self._service = method, service
         self._writes = not wire.only_reads(method)
         self._request_type = message_factory.GetMessageClass(method.input_type)
         kind, make = _KINDS[method.client_streaming, method.server_streaming]
@@ -77,10 +96,16 @@ class _Method:
     def _stream(self, request: Any, context: grpc.ServicerContext) -> Iterator[bytes]:
         with self._serving(context) as method:
             if self._method.client_streaming:
-                request = map(self._parse, _until_idle(request, context, self._idle_seconds))
+                request = self._messages(request, context)
             else:
                 request = self._parse(request)
             yield from map(self._serialise, method(request, context))
+
+    def _messages(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
+        call = calls.current.get()
+        call.inbox = Inbox(requests, context, self._service.idle_seconds)
+        yield from map(self._parse, call.inbox)
+        call.check()  # A cancelled stream just ends, as a finished one does.
 
     def _parse(self, data: bytes) -> Any:
         self._received.inc()
@@ -98,22 +123,21 @@ class _Method:
     def _serving(self, context: grpc.ServicerContext) -> Iterator[Callable[..., Any]]:
         began, code, reason = time.perf_counter(), grpc.StatusCode.CANCELLED, None
         self._started.inc()
-        call, admitted = calls.Call(context), False
+        call = calls.Call(context)
         calls.current.set(call)
         try:
-            call.grant = self._tokens.grant(call.authorization)
+            call.grant = self._service.tokens.grant(call.authorization)
             if call.grant.read_only and self._writes:
                 raise errors.Forbidden("NOT_ALLOWED", "this token may only read")
-            if not (admitted := self._slots.acquire(blocking=False)):
-                raise errors.OverLimit("BUSY", f"the service is at its limit of {MAX_CALLS} calls")
-            yield getattr(self._servicer(), self._method.name)
+            with self._service.admitted(call, self._method.server_streaming):
+                yield getattr(self._service.servicer(), self._method.name)
             code = grpc.StatusCode.OK
         except Exception as error:
             code, reason, message = self._explain(error)
-            context.abort_with_status(_status(code, reason, message))
+            context.abort_with_status(_status(code, reason, message, call.offset))
         finally:
-            if admitted:
-                self._slots.release()
+            if call.offset is not None:
+                metrics.LIVE_STREAMS.dec()
             if code == grpc.StatusCode.CANCELLED and context.time_remaining() <= 0:
                 code = grpc.StatusCode.DEADLINE_EXCEEDED
             self._record(call, code, reason, time.perf_counter() - began)
@@ -138,38 +162,14 @@ class _Method:
         )
 
 
-def _status(code: grpc.StatusCode, reason: str, message: str) -> grpc.Status:
+def _status(code: grpc.StatusCode, reason: str, message: str, offset: float | None) -> grpc.Status:
     # gRPC replaces a status of over 8 kB, and this one holds the message twice, once escaped.
     data = message.encode()
     if len(data) > 1200:
         message = (data[:600] + b"..." + data[-600:]).decode(errors="ignore")
     status = status_pb2.Status(code=code.value[0], message=message)
-    status.details.add().Pack(error_details_pb2.ErrorInfo(reason=reason, domain=wire.ERROR_DOMAIN))
+    info = error_details_pb2.ErrorInfo(reason=reason, domain=wire.ERROR_DOMAIN)
+    if offset is not None:
+        info.metadata["offset_seconds"] = f"{offset:.2f}"
+    status.details.add().Pack(info)
     return rpc_status.to_status(status)
-
-
-def _until_idle(
-    requests: Iterator[bytes], context: grpc.ServicerContext, idle_seconds: float
-) -> Iterator[bytes]:
-    """gRPC's iterator cannot time out, so a thread reads it, one message ahead."""
-    arrived: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-    wanted = threading.Semaphore(0)
-    context.add_callback(wanted.release)
-
-    def read() -> None:
-        with contextlib.suppress(grpc.RpcError):
-            for request in requests:
-                arrived.put(request)
-                if not context.is_active() or not wanted.acquire():
-                    break
-        arrived.put(None)
-
-    threading.Thread(target=read, daemon=True).start()
-    try:
-        while (request := arrived.get(timeout=idle_seconds)) is not None:
-            wanted.release()
-            yield request
-    except queue.Empty:
-        message = f"the stream sent nothing for {idle_seconds:g} seconds"
-        raise errors.TimedOut("STREAM_IDLE", message) from None
-    calls.check()

@@ -18,8 +18,15 @@ _END_SLACK_SECONDS = 0.25
 
 def floats(tensor: common_pb2.Tensor, name: str, axes: int, most: float = 1) -> NDArray[np.float32]:
     """A tensor of features or probabilities."""
-    array = _array(tensor, name, axes, "f").astype(np.float32)
-    if not np.abs(array).max(initial=0) <= 1.01 * most:
+    return as_sent(tensor, name, axes, most).astype(np.float32)
+
+
+def as_sent(tensor: common_pb2.Tensor, name: str, axes: int, most: float = 1) -> NDArray[Any]:
+    """`floats`, in their own precision. Their bits are compared, as numpy is slow with halves."""
+    array = _array(tensor, name, axes, "f")
+    # The greatest as unsigned is the most negative, and the greatest as signed the most positive.
+    ends = (array.view(f"<{kind}{array.itemsize}").max(initial=0) for kind in "ui")
+    if not all(abs(float(end.view(array.dtype))) <= 1.01 * most for end in ends):
         raise BadInput("BAD_TENSOR", f"{name} holds values that are NaN or beyond ±{most:g}")
     return array
 

@@ -18,3 +18,8 @@ BATCH_SIZE = Histogram(
 MODELS = Gauge("ostend_model_info", "1 for each model that is loaded.", ("name", "model_id"))
 EVENTS = Counter("ostend_events", "New events that have been stored.")
 WORDS_HEARD = Counter("ostend_words_heard", "Words that listening has reported.")
+WORDS_LEARNED = Counter("ostend_words_learned", "New words that learning has found.")
+LIVE_STREAMS = Gauge("ostend_live_streams", "Streams of live sound that are open.")
+QUEUE_SECONDS = Histogram(
+    "ostend_queue_seconds", "Time that a block of bulk work waits for a core.", buckets=_BUCKETS
+)

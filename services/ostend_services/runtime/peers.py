@@ -1,8 +1,11 @@
 """Calls to other services, with the caller's deadline and cancellation passed on."""
 
 import contextvars
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+import functools
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
 
 import grpc
 
@@ -14,8 +17,11 @@ from ostend_services.runtime.settings import Settings
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+Stub = TypeVar("Stub")
 
 _REFUSALS = {code: kind for kind, code in STATUS_CODES.items()}
+_BUSY_WAITS = (0.02, 0.1, 0.3, 1, 2, 4)
+"""Seconds. A long job sends many calls, and must not fail for one that came at a bad moment."""
 
 
 class Peer:
@@ -32,13 +38,16 @@ class Peer:
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
     ) -> Response:
         """Make a call. The other service's refusal is raised as this one's own."""
-        call = calls.current.get()
-        try:
-            return call.wait_for(
-                method.future(request, timeout=call.timeout(), metadata=call.metadata())
-            )
-        except grpc.RpcError as error:
-            raise self._translated(error) from error
+        call, waits = calls.current.get(), iter(_BUSY_WAITS)
+        while True:
+            try:
+                return call.wait_for(
+                    method.future(request, timeout=call.timeout(), metadata=call.metadata())
+                )
+            except grpc.RpcError as error:
+                if wire.reason_of(error) != "BUSY" or not (wait := next(waits, 0)):
+                    raise self._translated(error) from error
+            time.sleep(wait * random.uniform(0.5, 1.5))
 
     def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
         """A two-way stream. `requests` is read on another thread, as part of this call."""
@@ -62,3 +71,18 @@ class Peer:
             return Unavailable("PEER_UNREACHABLE", message)
         message = f"the {self._name} service at {self._address} failed with {code.name}"
         return _REFUSALS.get(code, Unavailable)("PEER_FAILED", message)
+
+
+class Lazy(Generic[Stub]):
+    """A service that only some calls need, so that a process may run without it."""
+
+    def __init__(self, name: str, settings: Settings, stub: Callable[[grpc.Channel], Stub]) -> None:
+        self._name, self._settings, self._stub = name, settings, stub
+
+    @functools.cached_property
+    def peer(self) -> Peer:
+        return Peer(self._name, self._settings)
+
+    @functools.cached_property
+    def stub(self) -> Stub:
+        return self._stub(self.peer.channel)

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import ipaddress
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from ostend_services.runtime.access import Tokens
 from ostend_services.runtime.settings import Settings, reachable
 
 _SPARE_THREADS = 32
+_LIVE_GRACE_SECONDS = 2
 _METRICS_PORT_OFFSET = 1000
 _RECONNECT = [("grpc.max_connection_age_ms", 120_000)]
 """So that callers look the name up again, and find new replicas. Calls under way go on."""
@@ -30,9 +32,9 @@ class Server:
     """Listens from the moment it is made. A service is loaded on its first call, or by `load`."""
 
     def __init__(self, settings: Settings) -> None:
-        threads = handlers.MAX_CALLS * len(settings.services) + _SPARE_THREADS
+        threads = (handlers.MAX_STREAMS + handlers.MAX_SINGLE_CALLS) * len(settings.services)
         self._server = grpc.server(
-            ThreadPoolExecutor(threads, "grpc"),
+            ThreadPoolExecutor(threads + _SPARE_THREADS, "grpc"),
             options=[*wire.MESSAGE_LIMITS, ("grpc.so_reuseport", 0), *_RECONNECT],
         )
         self._tokens, credentials = Tokens(settings.tokens), _credentials(settings)
@@ -43,6 +45,7 @@ class Server:
         here = dict.fromkeys(settings.services, reachable(own))
         self._settings = dataclasses.replace(settings, peers={**here, **settings.peers})
         self._servicers: dict[str, object] = {}
+        self._services: list[handlers.Service] = []
         self._loading = threading.Lock()
         self._health = health.HealthServicer()
         self._names = [self._add(name) for name in settings.services]
@@ -61,9 +64,14 @@ class Server:
             self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
 
     def drain(self, grace_seconds: float) -> None:
-        """Refuse new calls, and give those under way time to finish."""
+        """Refuse new calls, give those under way time to finish, and send live streams on."""
         self._health.enter_graceful_shutdown()
-        self._server.stop(grace_seconds).wait()
+        stopped = self._server.stop(grace_seconds)
+        for servicer in list(self._servicers.values()):
+            getattr(servicer, "close", lambda: None)()
+        while not stopped.wait(min(_LIVE_GRACE_SECONDS, grace_seconds / 2 + 0.05)):
+            for service in self._services:
+                service.end_live_streams()
 
     def _bind(self, address: str, credentials: grpc.ServerCredentials | None) -> str:
         try:
@@ -81,8 +89,10 @@ class Server:
         contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
         (service,) = contract.services_by_name.values()
         servicer: Callable[[], object] = lambda: self._servicers.get(name) or self._servicer(name)  # noqa: E731
-        handler = handlers.handler_for(service, servicer, self._tokens, self._settings.idle_seconds)
-        self._server.add_generic_rpc_handlers([handler])
+        self._services.append(
+            handlers.Service(service, servicer, self._tokens, self._settings.idle_seconds)
+        )
+        self._server.add_generic_rpc_handlers([self._services[-1].handler])
         return str(service.full_name)
 
     def _servicer(self, name: str) -> object:
@@ -98,6 +108,7 @@ def serve(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
+    sys.setswitchinterval(0.0005)  # A quick call must not wait long for a learner to yield.
     server = Server(settings)
     try:
         metrics = _serve_metrics(settings)

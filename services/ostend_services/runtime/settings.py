@@ -18,6 +18,8 @@ class Settings:
     peers: Mapping[str, str] = field(default_factory=dict)
     """The address of each service that this process calls."""
     phoneme_model: Path | None = None
+    previous_model: Path | None = None
+    """Another phoneme model, for callers that still pin it."""
     database: str | None = field(default=None, repr=False)
     """A PostgreSQL URL. With none, each service has an SQLite file in `home`."""
     tokens: Path | None = None
@@ -27,6 +29,8 @@ class Settings:
     """Whether anyone beyond this machine may call with no credentials."""
     grace_seconds: float = 25
     idle_seconds: float = 300
+    private: bool = False
+    """Whether it serves one short-lived client, and so takes up no learning that others left."""
 
 
 def reachable(address: str) -> str:

@@ -1,14 +1,14 @@
 """Audio messages to samples."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ostend.v1 import common_pb2
-from ostend_services.errors import BadInput, OverLimit, Unavailable
+from ostend_services.errors import BadInput
 from ostend_services.media import audio
+from ostend_services.runtime import calls
 
-MAX_UPLOAD_BYTES = 4 << 30
+_JOINED_BYTES = 64 << 10
 _DTYPES = {
     common_pb2.SAMPLE_TYPE_UNSPECIFIED: "<i2",
     common_pb2.SAMPLE_TYPE_INT16: "<i2",
@@ -26,20 +26,6 @@ def decode(
     raise BadInput("NO_AUDIO", "the audio has neither a file nor PCM")
 
 
-def decode_upload(chunks: Iterable[bytes]) -> Iterator[audio.Samples]:
-    """A file in pieces. Some formats keep their index at the end, so it waits on disk."""
-    try:
-        with tempfile.TemporaryFile() as file:
-            for chunk in chunks:
-                file.write(chunk)
-                if file.tell() > MAX_UPLOAD_BYTES:
-                    raise OverLimit("TOO_LARGE", f"the file is over {MAX_UPLOAD_BYTES >> 30} GiB")
-            file.seek(0)
-            yield from audio.decode_file(file)
-    except OSError as error:
-        raise Unavailable("STORAGE", f"the server cannot hold the file: {error}") from error
-
-
 def decode_pcm(
     chunks: Iterable[bytes], layout: common_pb2.PcmFormat, max_seconds: float
 ) -> Iterator[audio.Samples]:
@@ -51,8 +37,17 @@ def decode_pcm(
 
 
 def chunks(requests: Iterator[Any]) -> Iterator[bytes]:
-    """The audio of a stream's messages after its config."""
+    """The audio of a stream's messages after its config.
+
+    Pieces that have queued up are joined, so a server that has fallen behind does less for each.
+    """
+    joined = bytearray()
     for request in requests:
         if request.HasField("config"):
             raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
-        yield request.audio
+        joined += request.audio
+        if len(joined) >= _JOINED_BYTES or not calls.backlog():
+            yield bytes(joined)
+            joined.clear()
+    if joined:
+        yield bytes(joined)

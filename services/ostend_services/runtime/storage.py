@@ -1,6 +1,7 @@
 """A service's database, in SQLite or PostgreSQL: migrated when opened, and safe to share."""
 
 import contextlib
+import fcntl
 import os
 import sqlite3
 import tempfile
@@ -15,12 +16,14 @@ from ostend_services.errors import BadInput, Conflict, Unavailable
 from ostend_services.runtime.settings import Settings
 
 _BUSY_SECONDS = 120
+_LOCK_FILES = 64
 
 
 class Database:
     def __init__(self, settings: Settings, service: str, migrations: Path, head: str) -> None:
         """`head` names the newest migration. Alembic, slow to import, runs only if it is new."""
         self._versions = f"{service}_version"
+        self._service, self._locks = service, settings.home / "locks"
         if settings.database:
             self._engine = _postgresql(settings.database)
             self._name = self._engine.url.set(query={}).render_as_string(hide_password=True)
@@ -43,6 +46,30 @@ class Database:
     def write(self) -> contextlib.AbstractContextManager[sa.Connection]:
         """All or nothing, and on disk once it ends. Writers in any process take turns."""
         return self._transaction(self._to_write)
+
+    @contextlib.contextmanager
+    def sole(self, number: int) -> Iterator[bool]:
+        """Try for a lock that all replicas share. A process that dies lets go of it at once."""
+        with contextlib.ExitStack() as held:
+            with self._explained():
+                taken = self._try_lock(number, held)
+            yield taken
+
+    def _try_lock(self, number: int, held: contextlib.ExitStack) -> bool:
+        if self._engine.name != "sqlite":
+            connection = held.enter_context(self._engine.connect())
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.detach()  # So it is really closed, and its lock with it.
+            lock = sa.func.pg_try_advisory_lock(zlib.crc32(self._service.encode()) >> 1, number)
+            return bool(connection.scalar(sa.select(lock)))
+        self._locks.mkdir(mode=0o700, exist_ok=True)
+        file = os.open(self._locks / f"{self._service}-{number % _LOCK_FILES}", os.O_CREAT, 0o600)
+        held.callback(os.close, file)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds copies of deleted rows."""

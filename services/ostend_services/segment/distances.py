@@ -10,20 +10,20 @@ from rapidfuzz.distance import Levenshtein
 from ostend_services.compiled import compiled
 from ostend_services.errors import BadInput
 from ostend_services.segment import search
-from ostend_services.segment.frames import Floats, Ints, Segment
+from ostend_services.segment.frames import Detail, Floats, Frames, Ints, Segment
 
-_SILENCE, _DETAIL_A_FRAME = 0, 2
-_LEAST_PROBABILITY = 1e-10
+SILENCE, DETAIL_A_FRAME = 0, 2
+LEAST_PROBABILITY = 1e-10
 
 
 class Warped:
     def __init__(self, segments: Sequence[Segment]) -> None:
-        self._frames = [segment.window().spoken() for segment in segments]
+        self._frames = [segment.window() for segment in segments]
 
     def from_one(self, a: int, others: Ints) -> Floats:
         """One way only, like the other measures: the distance is the mean of both ways."""
         found = np.empty(len(others), np.float32)
-        for block in search.blocks([self._frames[a]], [self._frames[b] for b in others]):
+        for block in search.blocks([self._frames[a].spoken()], [self._frames[b] for b in others]):
             matches, distances = search.search(block, 1, 3)
             found[matches[:, 1]] = distances
         return np.where(others == a, np.float32(0), found)
@@ -45,7 +45,7 @@ class Hmm:
 
 class Edit:
     def __init__(self, segments: Sequence[Segment]) -> None:
-        self._phones = [[p for p in _detail(s)[0].tolist() if p != _SILENCE] for s in segments]
+        self._phones = [[p for p in _detail(s)[0].tolist() if p != SILENCE] for s in segments]
 
     def from_one(self, a: int, others: Ints) -> Floats:
         choices = [self._phones[b] for b in others]
@@ -64,7 +64,7 @@ def forward(posteriors: Floats, phones: Ints, stay: Floats) -> float:
         first = max(0, len(phones) - len(posteriors) + t)  # Earlier states could not finish.
         for n in range(len(phones) - 1, first - 1, -1):
             entering = alpha[n - 1] * (1 - stay[phones[n - 1]]) if n else (1.0 if t == 0 else 0.0)
-            emitting = max(posteriors[t, phones[n]], _LEAST_PROBABILITY)
+            emitting = max(posteriors[t, phones[n]], LEAST_PROBABILITY)
             alpha[n] = (alpha[n] * stay[phones[n]] + entering) * emitting
         alpha[:first] = 0
         scale = alpha.sum()
@@ -73,12 +73,16 @@ def forward(posteriors: Floats, phones: Ints, stay: Floats) -> float:
     return total
 
 
+def detail_of(frames: Frames) -> Detail:
+    if frames.detail is None:
+        raise BadInput("NO_DETAIL", "this distance needs audio, or features with their detail")
+    return frames.detail
+
+
 def _detail(segment: Segment) -> tuple[Ints, Floats, Floats]:
     """The phones whose middles lie in it, its posteriors, and each phone's chance of staying."""
-    detail = segment.frames.detail
-    if detail is None:
-        raise BadInput("NO_DETAIL", "this distance needs audio, or features with their detail")
-    start, end = _DETAIL_A_FRAME * segment.start, _DETAIL_A_FRAME * segment.end
+    detail = detail_of(segment.frames)
+    start, end = DETAIL_A_FRAME * segment.start, DETAIL_A_FRAME * segment.end
     middles = detail.path[:, 1:].mean(axis=1)
     inside = np.flatnonzero((start <= middles) & (middles < end))[: end - start]
     if not len(inside):

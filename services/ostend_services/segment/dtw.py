@@ -16,23 +16,28 @@ PENALTIES = tuple(map(np.float32, (0.12, 0, 0.1, 0.18)))
 SLOW, REFUND = np.float32(1.5), np.float32(0.11)
 """A match over SLOW times its query's length is a drawl, and gets this back for each time more."""
 FAR = np.float32(1e6)
+_STAY, _, _DOUBLE, _TRIPLE = PENALTIES
 _HALF, _THIRD = np.float32(1 / 2), np.float32(1 / 3)
 
 
 @compiled
 def _next_row(costs: Floats, above: Floats, tags_above: Ints, row: Floats, tags: Ints) -> None:
-    """Fill `row`, giving each cell the tag of the one it came from. Columns 0 to 2 are padding."""
+    """Fill `row`, giving each cell the tag of the one it came from. Columns 0 to 2 are padding.
+
+    Everything is loaded before anything is chosen. With a branch, the loop is thirty times slower.
+    """
     for j in range(len(costs) - MAX_STEP):
         one, two = costs[j + 3], costs[j + 3] + costs[j + 2]
-        best, tag = above[j + 2] + one, tags_above[j + 2]
-        stay, stay_tag = above[j + 3] + one + PENALTIES[0], tags_above[j + 3]
-        double, double_tag = above[j + 1] + two * _HALF + PENALTIES[2], tags_above[j + 1]
-        triple = above[j] + (two + costs[j + 1]) * _THIRD + PENALTIES[3]
-        triple_tag = tags_above[j]
-        tag, best = (stay_tag, stay) if stay < best else (tag, best)
-        tag, best = (double_tag, double) if double < best else (tag, best)
-        tag, best = (triple_tag, triple) if triple < best else (tag, best)
-        row[j + 3], tags[j + 3] = best, tag
+        tag0, tag1 = tags_above[j + 3], tags_above[j + 2]
+        tag2, tag3 = tags_above[j + 1], tags_above[j]
+        stay, single = above[j + 3] + one + _STAY, above[j + 2] + one
+        double = above[j + 1] + two * _HALF + _DOUBLE
+        triple = above[j] + (two + costs[j + 1]) * _THIRD + _TRIPLE
+        best = min(min(stay, single), min(double, triple))
+        row[j + 3] = best
+        tags[j + 3] = (
+            tag1 if single == best else tag0 if stay == best else tag2 if double == best else tag3
+        )
 
 
 def fresh_memory(rows: int) -> tuple[Floats, Ints]:

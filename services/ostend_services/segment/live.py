@@ -81,6 +81,12 @@ class Spotter:
                 self._sweep()
                 yield from self._settled(finished=False)
 
+    @property
+    def settled(self) -> int:
+        """Every match that ends before this frame has been given."""
+        unswept = self._now - len(self._held) - len(self._ready)
+        return min([unswept, *(match.end for match in self._pending)])
+
     def finish(self) -> Iterator[list[Match]]:
         self._ready += self._held
         self._sweep()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from ostend_services.compiled import compiled
 from ostend_services.segment import dtw
 from ostend_services.segment.frames import Floats, Frames, Ints
 
+Item = TypeVar("Item", Floats, Frames)
+
 _QUERY_ROWS = 256
-_COLUMNS = 2048
-_REEL_FRAMES = 16 * _COLUMNS
+_COLUMNS = 512
+_REEL_FRAMES = 64 * _COLUMNS
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Reel:
 
     first: int
     embeddings: Floats
+    kept: Ints
+    """The rows of `embeddings` that are searched. A long recording is never copied whole."""
     ceiling: Floats
     bounds: Ints
 
@@ -31,14 +36,17 @@ class Block:
     reel: Reel
 
 
-def blocks(queries: Sequence[Floats], recordings: Sequence[Floats]) -> Iterator[Block]:
+def blocks(queries: Sequence[Floats], recordings: Sequence[Frames]) -> Iterator[Block]:
     for first, group in _groups(recordings, _REEL_FRAMES):
-        gap = np.zeros((1, group[0].shape[1]), np.float32)
-        bounds = np.cumsum([0, *(len(r) + 1 for r in group)], dtype=np.int32)
+        bounds = np.cumsum([0, *(len(r.unpaused) + 1 for r in group)], dtype=np.int32)
         ceiling = np.ones(bounds[-1], np.float32)
         ceiling[bounds[1:] - 1] = dtw.FAR
-        pieces = [x for r in group for x in (r, gap)][:-1]
-        reel = Reel(first, np.concatenate(pieces) if len(group) > 1 else group[0], ceiling, bounds)
+        embeddings, kept = group[0].embeddings, group[0].unpaused
+        if len(group) > 1:
+            gap = np.zeros((1, embeddings.shape[1]), np.float32)
+            embeddings = np.concatenate([x for r in group for x in (r.spoken(), gap)])
+            kept = np.arange(len(embeddings) - 1, dtype=np.int32)
+        reel = Reel(first, embeddings, kept, ceiling, bounds)
         for first_query, some in _groups(queries, _QUERY_ROWS):
             yield Block(first_query, some, reel)
 
@@ -50,9 +58,13 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     memory = dtw.fresh_memory(len(rows))
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
-    for begin in range(0, len(reel.embeddings), _COLUMNS):
-        some = slice(begin, min(begin + _COLUMNS, len(reel.embeddings)))
-        cosines = rows @ reel.embeddings[some].T
+    room = np.empty(len(rows) * _COLUMNS, np.float32)
+    for begin in range(0, len(reel.kept), _COLUMNS):
+        some = slice(begin, min(begin + _COLUMNS, len(reel.kept)))
+        frames = reel.embeddings.take(reel.kept[some], axis=0)
+        cosines = np.matmul(
+            rows, frames.T, out=room[: len(rows) * len(frames)].reshape(len(rows), -1)
+        )
         found = dtw.sweep(cosines, bounds, reel.ceiling[some], begin, *memory)
         distances[:, some], starts[:, some] = found
     matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
@@ -108,7 +120,7 @@ def _nearest_first(ending: Floats, only_best: bool, max_distance: float) -> np.n
     return minima[:count][np.argsort(ending[minima[:count]], kind="mergesort")]
 
 
-def _groups(items: Sequence[Floats], frames: int) -> Iterator[tuple[int, Sequence[Floats]]]:
+def _groups(items: Sequence[Item], frames: int) -> Iterator[tuple[int, Sequence[Item]]]:
     """Runs of items with at most `frames` frames, or of one item, and where each run starts."""
     first = total = 0
     for index, item in enumerate(items):

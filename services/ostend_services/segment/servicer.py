@@ -12,13 +12,13 @@ from ostend.v1 import segment_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit
 from ostend_services.runtime import calls, messages
 from ostend_services.runtime.settings import Settings
-from ostend_services.segment import averaging, distances, live, recurrence, search
+from ostend_services.segment import averaging, distances, live, phrases, recurrence, search
 from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints
 from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of, segments_of
 
 MAX_UTTERANCE_FRAMES = 6000
 MAX_MATCHES = 5_000_000
-_PAIRS_A_JOB = 64
+_PAIRS_A_JOB, _PROGRESS_FRAMES = 64, 50
 _MEASURES: dict[int, type[distances.Warped | distances.Hmm | distances.Edit]] = {
     pb.DISTANCE_UNSPECIFIED: distances.Warped,
     pb.DISTANCE_WARPED: distances.Warped,
@@ -40,7 +40,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         speech = self._reader.read(request.speech)
         queries = [query.window() for query in segments_of(request.queries, speech)]
         recordings = [speech[n] for n in request.recordings]
-        blocks = search.blocks(*([f.spoken() for f in some] for some in (queries, recordings)))
+        blocks = search.blocks([query.spoken() for query in queries], recordings)
         found, count = [(np.zeros((0, 4), np.int32), np.zeros(0, np.float32))], 0
         for part in calls.compute(lambda b: search.search(b, max_matches, max_distance), blocks):
             found.append(part)
@@ -59,9 +59,12 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     ) -> Iterator[pb.StreamingSearchResponse]:
         config, spotter = messages.first(requests, "config"), live.Spotter()
         newest, current = [self._live_queries(config.queries)], None
+        model, told = next((frames.model_id for frames in newest[0][1]), ""), 0
 
         def sound() -> Iterator[phoneme_pb2.StreamingRecognizeRequest]:
-            settings = phoneme_pb2.StreamingConfig(format=config.format, include_features=True)
+            settings = phoneme_pb2.StreamingConfig(
+                format=config.format, include_features=True, model=model
+            )
             yield phoneme_pb2.StreamingRecognizeRequest(config=settings)
             for request in requests:
                 if request.HasField("config"):
@@ -71,14 +74,19 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
                 else:
                     yield phoneme_pb2.StreamingRecognizeRequest(audio=request.audio)
 
-        peer, stub = self._reader.phoneme
-        for reply in peer.converse(stub.StreamingRecognize, sound()):
+        calls.reached(0)
+        phoneme = self._reader.phoneme
+        for reply in phoneme.peer.converse(phoneme.stub.StreamingRecognize, sound()):
             frames = frames_of(reply.features)
             if current is not newest[0]:
                 current = newest[0]
                 check_alike([frames, *current[1]])
                 spotter.look_for(current[0])
             yield from _live_matches(spotter.push(frames.embeddings, frames.speech))
+            calls.reached(spotter.settled * FRAME_SECONDS)
+            if config.progress and spotter.settled >= told + _PROGRESS_FRAMES:
+                told = spotter.settled
+                yield pb.StreamingSearchResponse(settled=wire.duration(told * FRAME_SECONDS))
         yield from _live_matches(spotter.finish())
 
     def Compare(
@@ -112,12 +120,16 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_matches, 1, 100, "max_matches")
         pairs = _pairs(request.pairs, len(request.speech))
         messages.check_count(len(pairs) * max_matches, MAX_MATCHES, "possible matches")
-        speech = self._reader.read(request.speech)
+        if _MEASURES.get(request.distance) not in (distances.Warped, distances.Hmm):
+            raise BadInput("BAD_DISTANCE", "recurrences are found by the warped or HMM distance")
+        by_phones = request.distance == pb.DISTANCE_HMM
+        shared = phrases.shared_phrases if by_phones else recurrence.shared_stretches
+        speech = self._reader.read(request.speech, detail=by_phones)
         if max(map(len, speech), default=0) > MAX_UTTERANCE_FRAMES:
             raise OverLimit("AUDIO_TOO_LONG", "recurrences are found in speech of up to 2 minutes")
 
         def some(rows: Ints) -> list[Floats]:
-            return [recurrence.shared_stretches(speech[a], speech[b], max_matches) for a, b in rows]
+            return [shared(speech[a], speech[b], max_matches) for a, b in rows]
 
         jobs = np.array_split(pairs, 1 + len(pairs) // _PAIRS_A_JOB)
         found = list(itertools.chain.from_iterable(calls.compute(some, jobs)))

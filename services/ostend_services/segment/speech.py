@@ -1,7 +1,6 @@
 """A request's speech as frames, from audio, from features or from the cache."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from ostend.v1 import common_pb2, phoneme_pb2, phoneme_pb2_grpc
 from ostend.v1 import segment_pb2 as pb
 from ostend_services.errors import BadInput, Conflict, OverLimit, about
 from ostend_services.runtime import calls, messages
-from ostend_services.runtime.peers import Peer
+from ostend_services.runtime.peers import Lazy
 from ostend_services.runtime.settings import Settings
 from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segment
@@ -22,13 +21,15 @@ MAX_TOTAL_FRAMES = 6 * 180_000
 
 class Reader:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.phoneme = Lazy("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub)
+        """Needed only by callers who send plain audio."""
         self._cache = FeatureCache()
 
     def read(self, items: Sequence[pb.Speech], detail: bool = False) -> list[Frames]:
         known = [None if item.HasField("audio") else self._features(item) for item in items]
         plain = [item for item in items if item.HasField("audio")]
-        encoded = iter(list(calls.overlap(lambda item: self._encode(item, detail), plain)))
+        model = next((frames.model_id for frames in known if frames is not None), "")
+        encoded = iter(list(calls.overlap(lambda item: self._encode(item, detail, model), plain)))
         speech = [next(encoded) if frames is None else frames for frames in known]
         check_alike(speech)
         return speech
@@ -47,20 +48,13 @@ class Reader:
             raise Conflict("FEATURES_NOT_CACHED", "these features are not cached; send them again")
         return cached
 
-    def _encode(self, item: pb.Speech, detail: bool) -> Frames:
-        peer, stub = self.phoneme
+    def _encode(self, item: pb.Speech, detail: bool, model: str) -> Frames:
         request = phoneme_pb2.RecognizeRequest(
-            audio=item.audio, include_features=True, include_detail=detail
+            audio=item.audio, include_features=True, include_detail=detail, model=model
         )
         with about(messages.source(item.source)):
-            frames = frames_of(peer.call(stub.Recognize, request).features)
-        return dataclasses.replace(frames, source=item.source)
-
-    @functools.cached_property
-    def phoneme(self) -> tuple[Peer, phoneme_pb2_grpc.PhonemeServiceStub]:
-        """Needed only by callers who send plain audio."""
-        peer = Peer("phoneme", self._settings)
-        return peer, phoneme_pb2_grpc.PhonemeServiceStub(peer.channel)
+            reply = self.phoneme.peer.call(self.phoneme.stub.Recognize, request)
+        return dataclasses.replace(frames_of(reply.features), source=item.source)
 
 
 def frames_of(features: common_pb2.SpeechFeatures) -> Frames:

@@ -24,6 +24,7 @@ _AXES = np.array([[1, -1, 0], [-0.5, -0.5, 1], [1 / 3, 1 / 3, 1 / 3]], np.float3
 """Log RGB to red against green, blue against yellow, and brightness."""
 _NOISE = np.diag([0.02, 0.02, 0.03]) ** 2
 _SHADOW = np.diag([0.01, 0.02, 0.16]) ** 2
+_FIRST_GUESS, _ONES = np.diag([0.05, 0.08, 0.25]) ** 2, np.ones(3)
 _SHADE = 0.45
 """The share of the light that is left in a typical shadow."""
 _GROUND, _FIGURE = 3.5, 6.5
@@ -141,20 +142,26 @@ def _separate(image: Pixels, strict: Floats, loose: Floats) -> Mask:
 
 def background_gaussian(rim: Floats) -> tuple[Floats, NDArray[np.float64]]:
     """Fitted from the commonest colour outwards, so an object that touches the edge stays out."""
-    rim = rim[::2]
-    mean, covariance = np.median(rim, axis=0), np.diag([0.05, 0.08, 0.25]) ** 2
+    rim = rim[::2].astype(np.float64)
+    ordered = np.sort(rim, axis=0)
+    mean = (ordered[len(rim) // 2] + ordered[(len(rim) - 1) // 2]) / 2
+    covariance = _FIRST_GUESS
     for _ in range(3):
-        offsets = rim - mean
-        squares = np.einsum("ij,ij->i", offsets @ np.linalg.inv(covariance), offsets)
+        squares = np.square((rim - mean) @ _whitening(covariance).T) @ _ONES
         near = rim[squares <= max(3.5**2, np.sort(squares)[len(rim) // 2])]
-        mean = near.sum(axis=0) / len(near)
-        covariance = (near - mean).T @ (near - mean) / len(near) + _NOISE
+        scatter, (mean,) = cv2.calcCovarMatrix(near, None, cv2.COVAR_NORMAL | cv2.COVAR_ROWS)
+        covariance = scatter / len(near) + _NOISE
     return mean, covariance
+
+
+def _whitening(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
+    _, variances, axes = cv2.eigen(covariance)
+    return np.asarray(axes / np.sqrt(variances))
 
 
 def _deviations(colours: Floats, mean: Floats, covariance: NDArray[np.float64]) -> Floats:
     """The Mahalanobis distance of every pixel."""
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance))
+    whiten = _whitening(covariance)
     white = cv2.transform(colours, np.column_stack([whiten, -whiten @ mean]))
     return np.sqrt(cv2.transform(white * white, np.ones((1, 3))))
 

@@ -26,6 +26,8 @@ def _accumulate(
 ) -> Doubles:
     counts = np.zeros(bins)
     for n in range(len(weights)):
+        if not weights[n]:
+            continue
         i0, i1, x = _between(points[0, n], bins[0], circular[0])
         j0, j1, y = _between(points[1, n], bins[1], circular[1])
         k0, k1, z = _between(points[2, n], bins[2], circular[2])

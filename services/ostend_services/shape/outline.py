@@ -11,7 +11,9 @@ POINTS = 96
 Outline = NDArray[np.complex128]
 
 _FIRST, _SECOND = np.triu_indices(POINTS, 1)
+_NEXT = (np.arange(POINTS) + 1) % POINTS
 _ANGLES = 10
+_UPPER = np.triu_indices(_ANGLES)
 _REACHES = np.array([1, 2, 4, 7, 12, 18, 27])[:, None]
 _HARMONICS = 16
 
@@ -31,7 +33,7 @@ def pair_histogram(z: Outline) -> Doubles:
 
     The paper's histogram has only the difference of those two angles.
     """
-    tangents = np.angle(np.roll(z, -1) - np.roll(z, 1)) / (2 * np.pi)
+    tangents = np.angle(z[_NEXT] - z[_NEXT - 2]) / (2 * np.pi)
     chords = (z[_SECOND] - z[_FIRST]).astype(np.complex64)
     lengths, directions = np.abs(chords), np.angle(chords) / (2 * np.pi)
     places = (
@@ -40,19 +42,17 @@ def pair_histogram(z: Outline) -> Doubles:
         tangents[_SECOND] - directions,
     )
     counts = soft_histogram(places, (6, _ANGLES, _ANGLES), (False, True, True))
-    counts += np.roll(
-        counts, _ANGLES // 2, axis=(1, 2)
-    )  # The same pairs, taken from the other end.
+    other_end = np.arange(_ANGLES) - _ANGLES // 2
+    counts += counts[:, other_end][:, :, other_end]  # The same pairs, taken from the other end.
     counts += counts.transpose(0, 2, 1).copy()  # And in a mirror.
-    rows, columns = np.triu_indices(_ANGLES)
-    return counts[:, rows, columns]
+    return counts[:, _UPPER[0], _UPPER[1]]
 
 
 def bend_spectra(z: Outline) -> Doubles:
     """How the outline's bulge and straightness, over several reaches, vary along it."""
     index = np.arange(POINTS)
     behind, ahead = z[index - _REACHES], z[(index + _REACHES) % POINTS]
-    arcs = _REACHES * np.abs(z - np.roll(z, 1)).mean()
+    arcs = _REACHES * np.abs(z - z[_NEXT - 2]).mean()
     spans = np.abs(ahead - behind)
     bulges = ((z - behind) * (ahead - behind).conj()).imag / (spans + 1e-6)
     return np.abs(np.fft.rfft([bulges / arcs, spans / (2 * arcs)]))[..., :_HARMONICS]

@@ -62,7 +62,7 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
         messages.check_one_model(set(ids))
         measure = paper.set_distances if ids[0] == paper.MODEL_ID else compare.set_distances
         queries, references = sets[0], sets[-1]
-        if queries.views.shape[1] != references.views.shape[1]:
+        if queries.stored.shape[1] != references.stored.shape[1]:
             raise BadInput("BAD_TENSOR", "the views differ in their number of dimensions")
         ranked, count = request.HasField("nearest"), len(references)
         if ranked:
@@ -111,7 +111,7 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
             groups = list(calls.compute(views_of, range(len(side.videos or side.images))))
             features = _features(encoder, [view for group in groups for view in group])
             sizes = list(map(len, groups)) if side.videos else sizes
-        views = messages.floats(getattr(features, channel), channel, 2)
+        views = messages.as_sent(getattr(features, channel), channel, 2)
         sizes = sizes or [1] * len(views)
         if not len(views) or min(sizes) < 1 or sum(sizes) != len(views):
             message = f"the sets' sizes must be positive and add up to {len(views)} views"

@@ -1,6 +1,7 @@
 """Commands for the lexicon service."""
 
 import dataclasses
+import functools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +24,7 @@ from ostend.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from ostend.results import Word
+    from ostend.results import SeenWord, Word
 
 
 def learn(
@@ -37,6 +38,9 @@ def learn(
         ),
     ] = None,
     lexicon: LexiconName = "default",
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="default, or the paper's: cell or audio-only.")
+    ] = "default",
     encoder: Encoder = "",
     background: Background = None,
     server: Server = None,
@@ -46,7 +50,7 @@ def learn(
     with output.all_or_nothing(events or "", as_json), connect(server) as client:
         lesson = None if events is None else _lesson(events, background)
         with output.progress() as update:
-            learned = client.lexicon(lexicon).learn(lesson, update, encoder=encoder)
+            learned = client.lexicon(lexicon).learn(lesson, update, encoder=encoder, method=method)
     print_words(learned.words, as_json)
     if learned.advice:
         print(f"No words were learned. {learned.advice}", file=sys.stderr)
@@ -75,16 +79,43 @@ def look(
 ) -> None:
     """Name the thing in each picture."""
     with connect(server) as client:
+        sounds = functools.cache(lambda: {w.word: w for w in client.lexicon(lexicon).words()})
         output.report(
             images,
             client.lexicon(lexicon).look_each(
                 ostend.Photo(i, box, None, background) for i in images
             ),
             as_json,
-            lambda seen: {"words": seen},
+            lambda seen: {"words": [_with_sound(word, sounds()) for word in seen]},
             ["word", "score"],
-            lambda seen: [[w.word, w.score] for w in seen],
+            lambda seen: [[w.word, w.score] for w in seen] or [["(unknown)"]],
         )
+
+
+def _with_sound(seen: "SeenWord", words: dict[str, "Word"]) -> dict[str, object]:
+    sound = {name: getattr(words.get(seen.word), name, None) for name in ("audio", "start", "end")}
+    return {"word": seen.word, "score": seen.score, **sound}
+
+
+def which(
+    recording: Annotated[str, typer.Argument(metavar="FILE", help="What was said.")],
+    images: Images,
+    lexicon: LexiconName = "default",
+    server: Server = None,
+    as_json: Json = False,
+) -> None:
+    """Find which of several pictures an utterance means."""
+    with output.all_or_nothing(recording, as_json), connect(server) as client:
+        choice = client.lexicon(lexicon).which(recording, images)
+    best = None if choice.best is None else images[choice.best]
+    if as_json:
+        fields = {"image": best, "scores": choice.scores, "words": choice.words}
+        output.print_json({"file": recording, **fields})
+    elif best:
+        print(output.plain(best))
+    else:
+        heard = ", ".join(word.word for word in choice.words)
+        output.complain(f"no picture fits: {heard}" if heard else "none of its words was heard")
 
 
 def words(lexicon: LexiconName = "default", server: Server = None, as_json: Json = False) -> None:
@@ -105,6 +136,12 @@ def label(
     """Give a word a name of your own."""
     with connect(server) as client:
         client.lexicon(lexicon).label(word, label)
+
+
+def confirm(word: WordName, lexicon: LexiconName = "default", server: Server = None) -> None:
+    """Vouch for a learned word, so that it is kept and others are believed sooner."""
+    with connect(server) as client:
+        client.lexicon(lexicon).confirm(word)
 
 
 def forget(word: WordName, lexicon: LexiconName = "default", server: Server = None) -> None:
@@ -144,4 +181,4 @@ def print_words(words: Sequence["Word"], as_json: bool) -> None:
     output.print_results(words, as_json, ["word", "score", "best example", "pictures"], row)
 
 
-COMMANDS = (learn, look, words, label, forget, lexicons, delete)
+COMMANDS = (learn, look, which, words, label, confirm, forget, lexicons, delete)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ostend import OstendError, __version__
-from ostend.cli import fusion, lexicon, output, phones, segments, shapes, spotting
+from ostend.cli import events, fusion, keeping, lexicon, output, phones, segments, shapes, spotting
 
 
 def _version(wanted: bool) -> None:
@@ -39,13 +39,15 @@ def main() -> None:
     own: list[Any] = [
         *lexicon.COMMANDS,
         *spotting.COMMANDS,
+        *events.COMMANDS,
+        *keeping.COMMANDS,
         phones.phones,
         segments.search,
         segments.compare,
         shapes.shapes,
     ]
     for command in own + added:
-        app.command()(command)
+        app.command(command.__name__.rstrip("_"))(command)
     app.add_typer(fusion.app, name="fusion")
     try:
         app(prog_name="ostend")

@@ -9,7 +9,16 @@ import typer
 import ostend
 from ostend.cli import output
 from ostend.cli.lexicon import print_words
-from ostend.cli.options import Json, LexiconName, Mic, Server, WordName, connect, until_interrupted
+from ostend.cli.options import (
+    Encoder,
+    Json,
+    LexiconName,
+    Mic,
+    Server,
+    WordName,
+    connect,
+    until_interrupted,
+)
 
 
 def teach(
@@ -24,21 +33,27 @@ def teach(
         str | None,
         typer.Option("--word", "-w", metavar="NAME", help="The word that the files hold."),
     ] = None,
+    image: Annotated[
+        list[Path] | None,
+        typer.Option("--image", metavar="IMAGE", help="With --word: its thing. Repeatable."),
+    ] = None,
+    encoder: Encoder = "",
     lexicon: LexiconName = "default",
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Teach words from a few recordings of each."""
-    if word is None and len(files) > 1:
+    if word is None and (len(files) > 1 or image):
         raise typer.BadParameter("give one table, or --word NAME with its recordings")
     with output.all_or_nothing(files[0], as_json), connect(server) as client:
         if word is None:
             examples = ostend.read_examples(files[0])
         else:
             examples = [(word, Path(file).absolute()) for file in files]
+            examples[0] = (word, examples[0][1], [path.absolute() for path in image or ()])
         with output.progress() as update:
             update(f"listening to {len(examples)} examples", 0)
-            taught = client.lexicon(lexicon).teach(examples)
+            taught = client.lexicon(lexicon).teach(examples, encoder=encoder)
     print_words(taught.words, as_json)
     for warning in taught.warnings:
         output.complain(warning)

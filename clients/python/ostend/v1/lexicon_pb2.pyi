@@ -7,7 +7,9 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from ostend.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -19,6 +21,66 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Method:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Method.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    METHOD_UNSPECIFIED: _Method.ValueType  # 0
+    """The same as METHOD_DEFAULT."""
+    METHOD_DEFAULT: _Method.ValueType  # 1
+    """Mutual information over events, for shapes and colours, tested against chance."""
+    METHOD_CELL: _Method.ValueType  # 2
+    """The paper's: recurrence within five events, then mutual information over the hypotheses."""
+    METHOD_AUDIO_ONLY: _Method.ValueType  # 3
+    """The paper's control: the sounds that recur most, whatever was shown."""
+
+class Method(_Method, metaclass=_MethodEnumTypeWrapper):
+    """A way to learn. The paper's two take up to 2 hours of sound, and give their 15 best words."""
+
+METHOD_UNSPECIFIED: Method.ValueType  # 0
+"""The same as METHOD_DEFAULT."""
+METHOD_DEFAULT: Method.ValueType  # 1
+"""Mutual information over events, for shapes and colours, tested against chance."""
+METHOD_CELL: Method.ValueType  # 2
+"""The paper's: recurrence within five events, then mutual information over the hypotheses."""
+METHOD_AUDIO_ONLY: Method.ValueType  # 3
+"""The paper's control: the sounds that recur most, whatever was shown."""
+Global___Method: _TypeAlias = Method  # noqa: Y015
+
+class _LearningState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LearningStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LearningState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LEARNING_STATE_UNSPECIFIED: _LearningState.ValueType  # 0
+    """It has never been asked for."""
+    LEARNING_STATE_QUEUED: _LearningState.ValueType  # 1
+    """It is waiting for a replica to take it up."""
+    LEARNING_STATE_RUNNING: _LearningState.ValueType  # 2
+    """It is under way. If its replica dies, another starts it again."""
+    LEARNING_STATE_DONE: _LearningState.ValueType  # 3
+    """The words take in all that had been observed when it was last asked for."""
+    LEARNING_STATE_FAILED: _LearningState.ValueType  # 4
+    """It failed or was cancelled, and the earlier words stand."""
+
+class LearningState(_LearningState, metaclass=_LearningStateEnumTypeWrapper):
+    """Where learning stands."""
+
+LEARNING_STATE_UNSPECIFIED: LearningState.ValueType  # 0
+"""It has never been asked for."""
+LEARNING_STATE_QUEUED: LearningState.ValueType  # 1
+"""It is waiting for a replica to take it up."""
+LEARNING_STATE_RUNNING: LearningState.ValueType  # 2
+"""It is under way. If its replica dies, another starts it again."""
+LEARNING_STATE_DONE: LearningState.ValueType  # 3
+"""The words take in all that had been observed when it was last asked for."""
+LEARNING_STATE_FAILED: LearningState.ValueType  # 4
+"""It failed or was cancelled, and the earlier words stand."""
+Global___LearningState: _TypeAlias = LearningState  # noqa: Y015
 
 @_typing.final
 class ObserveRequest(_message.Message):
@@ -151,6 +213,10 @@ class Event(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     PICTURES_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """Who or what observed it, such as a device, to delete it by; up to 4096 characters. Default: empty."""
     @_builtins.property
     def start(self) -> _duration_pb2.Duration:
         """From the start of the recording. Default: its start."""
@@ -163,20 +229,96 @@ class Event(_message.Message):
     def pictures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The numbers of one or more pictures sent before, all of the same thing. Required."""
 
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it happened. Default: now."""
+
     def __init__(
         self,
         *,
         start: _duration_pb2.Duration | None = ...,
         end: _duration_pb2.Duration | None = ...,
         pictures: _abc.Iterable[_builtins.int] | None = ...,
+        source: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "pictures", b"pictures", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "pictures", b"pictures", "source", b"source", "start", b"start", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class ObserveEventRequest(_message.Message):
+    """One event. The same sound with the same pictures counts once, however often it is sent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    RECORDING_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    source: _builtins.str
+    """As in Event. Default: empty."""
+    encoder: _builtins.str
+    """As in ObserveRequest. Default: the one that the lexicon has, or else "outline"."""
+    @_builtins.property
+    def recording(self) -> Global___Recording:
+        """An utterance of up to 2 minutes. Required."""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Picture]:
+        """From 1 to 100 pictures of the thing that was shown meanwhile. Required."""
+
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it happened. Default: now."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        recording: Global___Recording | None = ...,
+        pictures: _abc.Iterable[Global___Picture] | None = ...,
+        source: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        encoder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "lexicon", b"lexicon", "pictures", b"pictures", "recording", b"recording", "source", b"source", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ObserveEventRequest: _TypeAlias = ObserveEventRequest  # noqa: Y015
+
+@_typing.final
+class ObserveEventResponse(_message.Message):
+    """Sent once the event is safely stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: _builtins.int
+    added: _builtins.bool
+    """False if the lexicon had it already."""
+    def __init__(
+        self,
+        *,
+        added: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ObserveEventResponse: _TypeAlias = ObserveEventResponse  # noqa: Y015
 
 @_typing.final
 class ObserveResponse(_message.Message):
@@ -215,6 +357,32 @@ class LearnRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LEXICON_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    method: Global___Method.ValueType
+    """Default: METHOD_DEFAULT."""
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        method: Global___Method.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lexicon", b"lexicon", "method", b"method"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LearnRequest: _TypeAlias = LearnRequest  # noqa: Y015
+
+@_typing.final
+class GetLearningRequest(_message.Message):
+    """Which lexicon to ask about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     def __init__(
@@ -228,7 +396,47 @@ class LearnRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___LearnRequest: _TypeAlias = LearnRequest  # noqa: Y015
+Global___GetLearningRequest: _TypeAlias = GetLearningRequest  # noqa: Y015
+
+@_typing.final
+class GetLearningResponse(_message.Message):
+    """A lexicon's latest learning, whether Learn or ObserveEvent began it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    EVENTS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    state: Global___LearningState.ValueType
+    """Always set."""
+    message: _builtins.str
+    """For people: why it failed or, if it found no words, what more it needs. Default: empty."""
+    events: _builtins.int
+    """A count of the lexicon's events. Always set."""
+    revision: _builtins.str
+    """Changes whenever the lexicon's words do. Always set."""
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """Set while it is running."""
+
+    def __init__(
+        self,
+        *,
+        state: Global___LearningState.ValueType = ...,
+        progress: _common_pb2.Progress | None = ...,
+        message: _builtins.str = ...,
+        events: _builtins.int = ...,
+        revision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "message", b"message", "progress", b"progress", "revision", b"revision", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLearningResponse: _TypeAlias = GetLearningResponse  # noqa: Y015
 
 @_typing.final
 class LearnResponse(_message.Message):
@@ -306,6 +514,9 @@ class Word(_message.Message):
     EXAMPLES_FIELD_NUMBER: _builtins.int
     TAUGHT_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    COLOUR_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
     word: _builtins.str
     """Its name, unique in the lexicon: its label or, if it has none, a spelling of its sound. Always set."""
     score: _builtins.float
@@ -320,6 +531,12 @@ class Word(_message.Message):
     """True if it came from Teach, false if from Learn."""
     threshold: _builtins.float
     """The score, from 0 to 1, at which it is heard. Always set."""
+    id: _builtins.str
+    """Stays the same through labelling, relearning, export and import. Always set."""
+    colour: _builtins.bool
+    """True if it names its things' colour, false if their shape."""
+    confirmed: _builtins.bool
+    """True if the user has confirmed it."""
     @_builtins.property
     def phones(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ARPAbet phones most typical of its examples. Empty if none were made out."""
@@ -334,7 +551,7 @@ class Word(_message.Message):
 
     @_builtins.property
     def images(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The sources of its visual prototypes, the most typical first. Empty for a taught word."""
+        """The sources of its visual prototypes, the most typical first. Empty if it has none."""
 
     def __init__(
         self,
@@ -349,14 +566,127 @@ class Word(_message.Message):
         examples: _builtins.int = ...,
         taught: _builtins.bool = ...,
         threshold: _builtins.float = ...,
+        id: _builtins.str = ...,
+        colour: _builtins.bool = ...,
+        confirmed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "end", b"end", "examples", b"examples", "images", b"images", "phones", b"phones", "score", b"score", "start", b"start", "taught", b"taught", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "colour", b"colour", "confirmed", b"confirmed", "end", b"end", "examples", b"examples", "id", b"id", "images", b"images", "phones", b"phones", "score", b"score", "start", b"start", "taught", b"taught", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Word: _TypeAlias = Word  # noqa: Y015
+
+@_typing.final
+class GetWordRequest(_message.Message):
+    """Which word to give."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    WORD_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    word: _builtins.str
+    """Its name. Required."""
+    limit: _builtins.int
+    """The most sounds to return, and the most pictures; from 0 to 100. Default: 6."""
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        word: _builtins.str = ...,
+        limit: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "limit", b"limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_limit", b"_limit", "lexicon", b"lexicon", "limit", b"limit", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+
+Global___GetWordRequest: _TypeAlias = GetWordRequest  # noqa: Y015
+
+@_typing.final
+class GetWordResponse(_message.Message):
+    """A word, and what it rests on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: _builtins.int
+    SOUNDS_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
+    SURFACE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def word(self) -> Global___Word:
+        """Always set."""
+
+    @_builtins.property
+    def sounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Its clearest examples, each a 16 kHz WAV file."""
+
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """A spread of its prototypes, each a JPEG or PNG file, the most typical first."""
+
+    @_builtins.property
+    def surface(self) -> Global___Surface:
+        """Set for a word that was learned by mutual information."""
+
+    def __init__(
+        self,
+        *,
+        word: Global___Word | None = ...,
+        sounds: _abc.Iterable[_builtins.bytes] | None = ...,
+        pictures: _abc.Iterable[_builtins.bytes] | None = ...,
+        surface: Global___Surface | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["surface", b"surface", "word", b"word"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pictures", b"pictures", "sounds", b"sounds", "surface", b"surface", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetWordResponse: _TypeAlias = GetWordResponse  # noqa: Y015
+
+@_typing.final
+class Surface(_message.Message):
+    """Mutual information as the two radii round a word's prototype grow: the paper's figure 4."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACOUSTIC_RADII_FIELD_NUMBER: _builtins.int
+    VISUAL_RADII_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def acoustic_radii(self) -> _common_pb2.Tensor:
+        """(radius) floats, rising, in the acoustic distance that it was learned with. Always set."""
+
+    @_builtins.property
+    def visual_radii(self) -> _common_pb2.Tensor:
+        """(radius) floats, rising, in the visual distance that it was learned with. Always set."""
+
+    @_builtins.property
+    def bits(self) -> _common_pb2.Tensor:
+        """(acoustic radius, visual radius) floats, in bits. The highest gives its two radii. Always set."""
+
+    def __init__(
+        self,
+        *,
+        acoustic_radii: _common_pb2.Tensor | None = ...,
+        visual_radii: _common_pb2.Tensor | None = ...,
+        bits: _common_pb2.Tensor | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acoustic_radii", b"acoustic_radii", "bits", b"bits", "visual_radii", b"visual_radii"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acoustic_radii", b"acoustic_radii", "bits", b"bits", "visual_radii", b"visual_radii"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Surface: _TypeAlias = Surface  # noqa: Y015
 
 @_typing.final
 class TeachRequest(_message.Message):
@@ -366,8 +696,11 @@ class TeachRequest(_message.Message):
 
     LEXICON_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
+    ENCODER_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
+    encoder: _builtins.str
+    """For any pictures, as in ObserveRequest. Default: the one that the lexicon has, or else "outline"."""
     @_builtins.property
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
         """From 1 to 10,000. Required."""
@@ -377,10 +710,11 @@ class TeachRequest(_message.Message):
         *,
         lexicon: _builtins.str = ...,
         examples: _abc.Iterable[Global___Example] | None = ...,
+        encoder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "lexicon", b"lexicon"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "examples", b"examples", "lexicon", b"lexicon"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -395,6 +729,7 @@ class Example(_message.Message):
     WORD_FIELD_NUMBER: _builtins.int
     AUDIO_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    PICTURES_FIELD_NUMBER: _builtins.int
     word: _builtins.str
     """The word's label. Required."""
     source: _builtins.str
@@ -403,16 +738,21 @@ class Example(_message.Message):
     def audio(self) -> _common_pb2.Audio:
         """The word alone, in up to 30 s. Silence around it is trimmed. Required."""
 
+    @_builtins.property
+    def pictures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Picture]:
+        """Pictures of what the word names, so that Look gives it too; up to 1000 a word. Default: none."""
+
     def __init__(
         self,
         *,
         word: _builtins.str = ...,
         audio: _common_pb2.Audio | None = ...,
         source: _builtins.str = ...,
+        pictures: _abc.Iterable[Global___Picture] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "source", b"source", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "pictures", b"pictures", "source", b"source", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -625,8 +965,11 @@ class StreamingListenConfig(_message.Message):
     LEXICON_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
+    progress: _builtins.bool
+    """Whether to send `settled` about once a second. Default: false."""
     @_builtins.property
     def format(self) -> _common_pb2.PcmFormat:
         """How the samples are laid out. Default: 16-bit, 16 kHz, one channel."""
@@ -641,10 +984,11 @@ class StreamingListenConfig(_message.Message):
         lexicon: _builtins.str = ...,
         format: _common_pb2.PcmFormat | None = ...,
         words: _abc.Iterable[_builtins.str] | None = ...,
+        progress: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["format", b"format"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "lexicon", b"lexicon", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "lexicon", b"lexicon", "progress", b"progress", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -652,23 +996,29 @@ Global___StreamingListenConfig: _TypeAlias = StreamingListenConfig  # noqa: Y015
 
 @_typing.final
 class StreamingListenResponse(_message.Message):
-    """A word that has just been heard."""
+    """A word that has just been heard, or how far the stream has come."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     WORD_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def word(self) -> Global___HeardWord:
-        """Its times are from the start of the stream. Always set."""
+        """Its times are from the start of the stream. Set unless `settled` is."""
+
+    @_builtins.property
+    def settled(self) -> _duration_pb2.Duration:
+        """Every word that ends before this time has been sent. Set only if asked for."""
 
     def __init__(
         self,
         *,
         word: Global___HeardWord | None = ...,
+        settled: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["word", b"word"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["settled", b"settled", "word", b"word"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["settled", b"settled", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -708,10 +1058,13 @@ class HeardWord(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
     word: _builtins.str
     """The word's name. Always set."""
     score: _builtins.float
     """From 0 to 1. A word is heard at 0.5, unless it has been given another threshold. Always set."""
+    image: _builtins.str
+    """What it means: the source of its most typical picture. Empty if it has none."""
     @_builtins.property
     def start(self) -> _duration_pb2.Duration:
         """From the start of the recording. Always set."""
@@ -727,10 +1080,11 @@ class HeardWord(_message.Message):
         start: _duration_pb2.Duration | None = ...,
         end: _duration_pb2.Duration | None = ...,
         score: _builtins.float = ...,
+        image: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "score", b"score", "start", b"start", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "image", b"image", "score", b"score", "start", b"start", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -744,8 +1098,11 @@ class LookRequest(_message.Message):
 
     LEXICON_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    INCLUDE_SOUNDS_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
+    include_sounds: _builtins.bool
+    """Whether to return the sound of each word that is seen. Default: false."""
     @_builtins.property
     def images(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Image]:
         """Up to 1000. Default: none."""
@@ -755,10 +1112,11 @@ class LookRequest(_message.Message):
         *,
         lexicon: _builtins.str = ...,
         images: _abc.Iterable[_common_pb2.Image] | None = ...,
+        include_sounds: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "lexicon", b"lexicon"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["images", b"images", "include_sounds", b"include_sounds", "lexicon", b"lexicon"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -770,19 +1128,45 @@ class LookResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class SoundsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RESULTS_FIELD_NUMBER: _builtins.int
+    SOUNDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Sighting]:
         """Always as many as there were images."""
+
+    @_builtins.property
+    def sounds(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """By word, its clearest example as a 16 kHz WAV file. Set only if asked for."""
 
     def __init__(
         self,
         *,
         results: _abc.Iterable[Global___Sighting] | None = ...,
+        sounds: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results", "sounds", b"sounds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -802,7 +1186,7 @@ class Sighting(_message.Message):
 
     @_builtins.property
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeenWord]:
-        """The names for the thing, best first. Empty for a thing unlike any that was named."""
+        """The names for the thing and its colour, best first. Empty for a thing unlike any that was named."""
 
     def __init__(
         self,
@@ -843,6 +1227,78 @@ class SeenWord(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SeenWord: _TypeAlias = SeenWord  # noqa: Y015
+
+@_typing.final
+class WhichRequest(_message.Message):
+    """An utterance, and the things that it may mean."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    AUDIO_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    @_builtins.property
+    def audio(self) -> _common_pb2.Audio:
+        """Required."""
+
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Image]:
+        """From 1 to 1000. Required."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        audio: _common_pb2.Audio | None = ...,
+        images: _abc.Iterable[_common_pb2.Image] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "images", b"images", "lexicon", b"lexicon"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WhichRequest: _TypeAlias = WhichRequest  # noqa: Y015
+
+@_typing.final
+class WhichResponse(_message.Message):
+    """Which of them it means."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEST_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    best: _builtins.int
+    """The index of the image. Unset if no word for a thing was heard, or no image fits them."""
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each image, from 0 to 1, as in SeenWord: how well it fits both the shape and the colour
+        that were named. 0 for one that shows no object. Always set.
+        """
+
+    @_builtins.property
+    def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___HeardWord]:
+        """The words that were heard, in order. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        best: _builtins.int | None = ...,
+        scores: _abc.Iterable[_builtins.float] | None = ...,
+        words: _abc.Iterable[Global___HeardWord] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_best", b"_best", "best", b"best"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_best", b"_best", "best", b"best", "scores", b"scores", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__best: _TypeAlias = _typing.Literal["best"]  # noqa: Y015
+    _WhichOneofArgType__best: _TypeAlias = _typing.Literal["_best", b"_best"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__best) -> _WhichOneofReturnType__best | None: ...
+
+Global___WhichResponse: _TypeAlias = WhichResponse  # noqa: Y015
 
 @_typing.final
 class ListWordsRequest(_message.Message):
@@ -900,6 +1356,7 @@ class UpdateWordRequest(_message.Message):
     WORD_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     word: _builtins.str
@@ -908,6 +1365,10 @@ class UpdateWordRequest(_message.Message):
     """Its new name, which no other word of the lexicon may have. Default: no change."""
     threshold: _builtins.float
     """The score, from 0.05 to 1, at which it is heard. Default: no change."""
+    confirmed: _builtins.bool
+    """Whether it is a real word. Each confirmed word lowers the evidence that learning asks of new
+    ones, and each rejected word raises it. Default: no change.
+    """
     def __init__(
         self,
         *,
@@ -915,15 +1376,20 @@ class UpdateWordRequest(_message.Message):
         word: _builtins.str = ...,
         label: _builtins.str | None = ...,
         threshold: _builtins.float | None = ...,
+        confirmed: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_threshold", b"_threshold", "label", b"label", "threshold", b"threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_label", b"_label", "_threshold", b"_threshold", "confirmed", b"confirmed", "label", b"label", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_label", b"_label", "_threshold", b"_threshold", "label", b"label", "lexicon", b"lexicon", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed", "_label", b"_label", "_threshold", b"_threshold", "confirmed", b"confirmed", "label", b"label", "lexicon", b"lexicon", "threshold", b"threshold", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confirmed: _TypeAlias = _typing.Literal["confirmed"]  # noqa: Y015
+    _WhichOneofArgType__confirmed: _TypeAlias = _typing.Literal["_confirmed", b"_confirmed"]  # noqa: Y015
     _WhichOneofReturnType__label: _TypeAlias = _typing.Literal["label"]  # noqa: Y015
     _WhichOneofArgType__label: _TypeAlias = _typing.Literal["_label", b"_label"]  # noqa: Y015
     _WhichOneofReturnType__threshold: _TypeAlias = _typing.Literal["threshold"]  # noqa: Y015
     _WhichOneofArgType__threshold: _TypeAlias = _typing.Literal["_threshold", b"_threshold"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confirmed) -> _WhichOneofReturnType__confirmed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__label) -> _WhichOneofReturnType__label | None: ...
     @_typing.overload
@@ -1100,3 +1566,173 @@ class DeleteLexiconResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteLexiconResponse: _TypeAlias = DeleteLexiconResponse  # noqa: Y015
+
+@_typing.final
+class DeleteEventsRequest(_message.Message):
+    """Which events to delete: those that meet all the conditions given. At least one is required."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    source: _builtins.str
+    """The event's source, or its recording's. Default: any."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """From this time on. Default: any."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """Before this time. Default: any."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        source: _builtins.str | None = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_source", b"_source", "since", b"since", "source", b"source", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_source", b"_source", "lexicon", b"lexicon", "since", b"since", "source", b"source", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__source: _TypeAlias = _typing.Literal["source"]  # noqa: Y015
+    _WhichOneofArgType__source: _TypeAlias = _typing.Literal["_source", b"_source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__source) -> _WhichOneofReturnType__source | None: ...
+
+Global___DeleteEventsRequest: _TypeAlias = DeleteEventsRequest  # noqa: Y015
+
+@_typing.final
+class DeleteEventsResponse(_message.Message):
+    """What was deleted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    events: _builtins.int
+    """A count. Always set."""
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words that rested on those events alone. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        events: _builtins.int = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteEventsResponse: _TypeAlias = DeleteEventsResponse  # noqa: Y015
+
+@_typing.final
+class ExportRequest(_message.Message):
+    """Which lexicon to export."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lexicon", b"lexicon"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportRequest: _TypeAlias = ExportRequest  # noqa: Y015
+
+@_typing.final
+class ExportResponse(_message.Message):
+    """A piece of the file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """Always set."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportResponse: _TypeAlias = ExportResponse  # noqa: Y015
+
+@_typing.final
+class ImportRequest(_message.Message):
+    """One step of an import."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEGIN_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    begin: _builtins.str
+    """The first message: a name that no lexicon has."""
+    data: _builtins.bytes
+    """The next piece of a file of up to 4 GiB."""
+    @_builtins.property
+    def commit(self) -> _common_pb2.Commit:
+        """The last message."""
+
+    def __init__(
+        self,
+        *,
+        begin: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+        commit: _common_pb2.Commit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "data", b"data", "step", b"step"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "data", b"data", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["begin", "data", "commit"]  # noqa: Y015
+    _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_step) -> _WhichOneofReturnType_step | None: ...
+
+Global___ImportRequest: _TypeAlias = ImportRequest  # noqa: Y015
+
+@_typing.final
+class ImportResponse(_message.Message):
+    """Progress through an import. The lexicon is safely stored once the call has ended well."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """Always set."""
+
+    def __init__(
+        self,
+        *,
+        progress: _common_pb2.Progress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportResponse: _TypeAlias = ImportResponse  # noqa: Y015

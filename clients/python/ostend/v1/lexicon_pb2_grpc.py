@@ -42,10 +42,20 @@ class LexiconServiceStub:
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.ObserveRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ObserveResponse.FromString,
                 _registered_method=True)
+        self.ObserveEvent = channel.unary_unary(
+                '/ostend.v1.LexiconService/ObserveEvent',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.ObserveEventRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ObserveEventResponse.FromString,
+                _registered_method=True)
         self.Learn = channel.unary_stream(
                 '/ostend.v1.LexiconService/Learn',
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.LearnRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.LearnResponse.FromString,
+                _registered_method=True)
+        self.GetLearning = channel.unary_unary(
+                '/ostend.v1.LexiconService/GetLearning',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.GetLearningRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetLearningResponse.FromString,
                 _registered_method=True)
         self.Teach = channel.unary_unary(
                 '/ostend.v1.LexiconService/Teach',
@@ -72,6 +82,16 @@ class LexiconServiceStub:
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.LookRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.LookResponse.FromString,
                 _registered_method=True)
+        self.Which = channel.unary_unary(
+                '/ostend.v1.LexiconService/Which',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.WhichRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.WhichResponse.FromString,
+                _registered_method=True)
+        self.GetWord = channel.unary_unary(
+                '/ostend.v1.LexiconService/GetWord',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.FromString,
+                _registered_method=True)
         self.ListWords = channel.unary_unary(
                 '/ostend.v1.LexiconService/ListWords',
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsRequest.SerializeToString,
@@ -86,6 +106,21 @@ class LexiconServiceStub:
                 '/ostend.v1.LexiconService/DeleteWord',
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.FromString,
+                _registered_method=True)
+        self.DeleteEvents = channel.unary_unary(
+                '/ostend.v1.LexiconService/DeleteEvents',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteEventsRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteEventsResponse.FromString,
+                _registered_method=True)
+        self.Export = channel.unary_stream(
+                '/ostend.v1.LexiconService/Export',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.ExportRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ExportResponse.FromString,
+                _registered_method=True)
+        self.Import = channel.stream_stream(
+                '/ostend.v1.LexiconService/Import',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.ImportRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.ImportResponse.FromString,
                 _registered_method=True)
         self.ListLexicons = channel.unary_unary(
                 '/ostend.v1.LexiconService/ListLexicons',
@@ -113,9 +148,24 @@ class LexiconServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ObserveEvent(self, request, context):
+        """Stores one event, and creates the lexicon if it is new. The lexicon then learns in the
+        background. It keeps the latest 2,000 such events, and any older ones that words rest on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Learn(self, request, context):
         """Finds the words in all that the lexicon has observed. They replace the earlier learned words
         in one step, at the end; a word that is found again keeps its name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLearning(self, request, context):
+        """Tells how far a lexicon's learning has come.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -158,6 +208,20 @@ class LexiconServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Which(self, request, context):
+        """Finds which of several images an utterance means. Neither is stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWord(self, request, context):
+        """Gives a word with its sounds, its pictures and its mutual-information surface.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListWords(self, request, context):
         """Lists a lexicon's words.
         """
@@ -166,7 +230,7 @@ class LexiconServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateWord(self, request, context):
-        """Gives a word another name or threshold. It is then kept when the lexicon learns again.
+        """Confirms a word, or gives it another name or threshold. It is then kept when the lexicon learns again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -174,6 +238,28 @@ class LexiconServiceServicer:
 
     def DeleteWord(self, request, context):
         """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteEvents(self, request, context):
+        """Deletes events with their recordings and pictures. Words lose their examples among those, and
+        a word that has none left is deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Export(self, request, context):
+        """Gives a whole lexicon as one file, in pieces. archive.proto describes it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Import(self, request_iterator, context):
+        """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -201,10 +287,20 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ObserveRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.ObserveResponse.SerializeToString,
             ),
+            'ObserveEvent': grpc.unary_unary_rpc_method_handler(
+                    servicer.ObserveEvent,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ObserveEventRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.ObserveEventResponse.SerializeToString,
+            ),
             'Learn': grpc.unary_stream_rpc_method_handler(
                     servicer.Learn,
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.LearnRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.LearnResponse.SerializeToString,
+            ),
+            'GetLearning': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLearning,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetLearningRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.GetLearningResponse.SerializeToString,
             ),
             'Teach': grpc.unary_unary_rpc_method_handler(
                     servicer.Teach,
@@ -231,6 +327,16 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.LookRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.LookResponse.SerializeToString,
             ),
+            'Which': grpc.unary_unary_rpc_method_handler(
+                    servicer.Which,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.WhichRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.WhichResponse.SerializeToString,
+            ),
+            'GetWord': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWord,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.SerializeToString,
+            ),
             'ListWords': grpc.unary_unary_rpc_method_handler(
                     servicer.ListWords,
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsRequest.FromString,
@@ -245,6 +351,21 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     servicer.DeleteWord,
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.SerializeToString,
+            ),
+            'DeleteEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteEvents,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.DeleteEventsRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.DeleteEventsResponse.SerializeToString,
+            ),
+            'Export': grpc.unary_stream_rpc_method_handler(
+                    servicer.Export,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ExportRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.ExportResponse.SerializeToString,
+            ),
+            'Import': grpc.stream_stream_rpc_method_handler(
+                    servicer.Import,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.ImportRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.ImportResponse.SerializeToString,
             ),
             'ListLexicons': grpc.unary_unary_rpc_method_handler(
                     servicer.ListLexicons,
@@ -298,6 +419,33 @@ class LexiconService:
             _registered_method=True)
 
     @staticmethod
+    def ObserveEvent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/ObserveEvent',
+            ostend_dot_v1_dot_lexicon__pb2.ObserveEventRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.ObserveEventResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Learn(request,
             target,
             options=(),
@@ -314,6 +462,33 @@ class LexiconService:
             '/ostend.v1.LexiconService/Learn',
             ostend_dot_v1_dot_lexicon__pb2.LearnRequest.SerializeToString,
             ostend_dot_v1_dot_lexicon__pb2.LearnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLearning(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/GetLearning',
+            ostend_dot_v1_dot_lexicon__pb2.GetLearningRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.GetLearningResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -460,6 +635,60 @@ class LexiconService:
             _registered_method=True)
 
     @staticmethod
+    def Which(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/Which',
+            ostend_dot_v1_dot_lexicon__pb2.WhichRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.WhichResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/GetWord',
+            ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListWords(request,
             target,
             options=(),
@@ -530,6 +759,87 @@ class LexiconService:
             '/ostend.v1.LexiconService/DeleteWord',
             ostend_dot_v1_dot_lexicon__pb2.DeleteWordRequest.SerializeToString,
             ostend_dot_v1_dot_lexicon__pb2.DeleteWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/DeleteEvents',
+            ostend_dot_v1_dot_lexicon__pb2.DeleteEventsRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.DeleteEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Export(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/ostend.v1.LexiconService/Export',
+            ostend_dot_v1_dot_lexicon__pb2.ExportRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.ExportResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Import(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/ostend.v1.LexiconService/Import',
+            ostend_dot_v1_dot_lexicon__pb2.ImportRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.ImportResponse.FromString,
             options,
             channel_credentials,
             insecure,

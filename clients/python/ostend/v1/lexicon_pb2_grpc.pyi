@@ -40,10 +40,16 @@ class LexiconServiceStub:
     """Stores a lesson, whole or not at all, and creates the lexicon if it is new. Send begin, then
     pictures and events, then commit. A stream that ends without commit stores nothing.
     """
+    ObserveEvent: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ObserveEventRequest, _lexicon_pb2.ObserveEventResponse]
+    """Stores one event, and creates the lexicon if it is new. The lexicon then learns in the
+    background. It keeps the latest 2,000 such events, and any older ones that words rest on.
+    """
     Learn: _grpc.UnaryStreamMultiCallable[_lexicon_pb2.LearnRequest, _lexicon_pb2.LearnResponse]
     """Finds the words in all that the lexicon has observed. They replace the earlier learned words
     in one step, at the end; a word that is found again keeps its name.
     """
+    GetLearning: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.GetLearningRequest, _lexicon_pb2.GetLearningResponse]
+    """Tells how far a lexicon's learning has come."""
     Teach: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]
     """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
     be read fails the whole call. One that holds no speech is left out, unless all do.
@@ -58,12 +64,24 @@ class LexiconServiceStub:
     """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit."""
     Look: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]
     """Names the thing in each image. The images are not stored."""
+    Which: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.WhichRequest, _lexicon_pb2.WhichResponse]
+    """Finds which of several images an utterance means. Neither is stored."""
+    GetWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.GetWordRequest, _lexicon_pb2.GetWordResponse]
+    """Gives a word with its sounds, its pictures and its mutual-information surface."""
     ListWords: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]
     """Lists a lexicon's words."""
     UpdateWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]
-    """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+    """Confirms a word, or gives it another name or threshold. It is then kept when the lexicon learns again."""
     DeleteWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteWordRequest, _lexicon_pb2.DeleteWordResponse]
     """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
+    DeleteEvents: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteEventsRequest, _lexicon_pb2.DeleteEventsResponse]
+    """Deletes events with their recordings and pictures. Words lose their examples among those, and
+    a word that has none left is deleted.
+    """
+    Export: _grpc.UnaryStreamMultiCallable[_lexicon_pb2.ExportRequest, _lexicon_pb2.ExportResponse]
+    """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+    Import: _grpc.StreamStreamMultiCallable[_lexicon_pb2.ImportRequest, _lexicon_pb2.ImportResponse]
+    """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit."""
     ListLexicons: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]
     """Lists the lexicons."""
     DeleteLexicon: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteLexiconRequest, _lexicon_pb2.DeleteLexiconResponse]
@@ -81,10 +99,16 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     """Stores a lesson, whole or not at all, and creates the lexicon if it is new. Send begin, then
     pictures and events, then commit. A stream that ends without commit stores nothing.
     """
+    ObserveEvent: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ObserveEventRequest, _lexicon_pb2.ObserveEventResponse]  # type: ignore[assignment]
+    """Stores one event, and creates the lexicon if it is new. The lexicon then learns in the
+    background. It keeps the latest 2,000 such events, and any older ones that words rest on.
+    """
     Learn: _aio.UnaryStreamMultiCallable[_lexicon_pb2.LearnRequest, _lexicon_pb2.LearnResponse]  # type: ignore[assignment]
     """Finds the words in all that the lexicon has observed. They replace the earlier learned words
     in one step, at the end; a word that is found again keeps its name.
     """
+    GetLearning: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.GetLearningRequest, _lexicon_pb2.GetLearningResponse]  # type: ignore[assignment]
+    """Tells how far a lexicon's learning has come."""
     Teach: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]  # type: ignore[assignment]
     """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
     be read fails the whole call. One that holds no speech is left out, unless all do.
@@ -99,12 +123,24 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     """Stores sound in which a word, or any word, must not be heard, and narrows the words to suit."""
     Look: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.LookRequest, _lexicon_pb2.LookResponse]  # type: ignore[assignment]
     """Names the thing in each image. The images are not stored."""
+    Which: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.WhichRequest, _lexicon_pb2.WhichResponse]  # type: ignore[assignment]
+    """Finds which of several images an utterance means. Neither is stored."""
+    GetWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.GetWordRequest, _lexicon_pb2.GetWordResponse]  # type: ignore[assignment]
+    """Gives a word with its sounds, its pictures and its mutual-information surface."""
     ListWords: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]  # type: ignore[assignment]
     """Lists a lexicon's words."""
     UpdateWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]  # type: ignore[assignment]
-    """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+    """Confirms a word, or gives it another name or threshold. It is then kept when the lexicon learns again."""
     DeleteWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteWordRequest, _lexicon_pb2.DeleteWordResponse]  # type: ignore[assignment]
     """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
+    DeleteEvents: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteEventsRequest, _lexicon_pb2.DeleteEventsResponse]  # type: ignore[assignment]
+    """Deletes events with their recordings and pictures. Words lose their examples among those, and
+    a word that has none left is deleted.
+    """
+    Export: _aio.UnaryStreamMultiCallable[_lexicon_pb2.ExportRequest, _lexicon_pb2.ExportResponse]  # type: ignore[assignment]
+    """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+    Import: _aio.StreamStreamMultiCallable[_lexicon_pb2.ImportRequest, _lexicon_pb2.ImportResponse]  # type: ignore[assignment]
+    """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit."""
     ListLexicons: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]  # type: ignore[assignment]
     """Lists the lexicons."""
     DeleteLexicon: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.DeleteLexiconRequest, _lexicon_pb2.DeleteLexiconResponse]  # type: ignore[assignment]
@@ -127,6 +163,16 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def ObserveEvent(
+        self,
+        request: _lexicon_pb2.ObserveEventRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.ObserveEventResponse, _abc.Awaitable[_lexicon_pb2.ObserveEventResponse]]:
+        """Stores one event, and creates the lexicon if it is new. The lexicon then learns in the
+        background. It keeps the latest 2,000 such events, and any older ones that words rest on.
+        """
+
+    @_abc_1.abstractmethod
     def Learn(
         self,
         request: _lexicon_pb2.LearnRequest,
@@ -135,6 +181,14 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         """Finds the words in all that the lexicon has observed. They replace the earlier learned words
         in one step, at the end; a word that is found again keeps its name.
         """
+
+    @_abc_1.abstractmethod
+    def GetLearning(
+        self,
+        request: _lexicon_pb2.GetLearningRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.GetLearningResponse, _abc.Awaitable[_lexicon_pb2.GetLearningResponse]]:
+        """Tells how far a lexicon's learning has come."""
 
     @_abc_1.abstractmethod
     def Teach(
@@ -181,6 +235,22 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         """Names the thing in each image. The images are not stored."""
 
     @_abc_1.abstractmethod
+    def Which(
+        self,
+        request: _lexicon_pb2.WhichRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.WhichResponse, _abc.Awaitable[_lexicon_pb2.WhichResponse]]:
+        """Finds which of several images an utterance means. Neither is stored."""
+
+    @_abc_1.abstractmethod
+    def GetWord(
+        self,
+        request: _lexicon_pb2.GetWordRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.GetWordResponse, _abc.Awaitable[_lexicon_pb2.GetWordResponse]]:
+        """Gives a word with its sounds, its pictures and its mutual-information surface."""
+
+    @_abc_1.abstractmethod
     def ListWords(
         self,
         request: _lexicon_pb2.ListWordsRequest,
@@ -194,7 +264,7 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _lexicon_pb2.UpdateWordRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_lexicon_pb2.UpdateWordResponse, _abc.Awaitable[_lexicon_pb2.UpdateWordResponse]]:
-        """Gives a word another name or threshold. It is then kept when the lexicon learns again."""
+        """Confirms a word, or gives it another name or threshold. It is then kept when the lexicon learns again."""
 
     @_abc_1.abstractmethod
     def DeleteWord(
@@ -203,6 +273,32 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_lexicon_pb2.DeleteWordResponse, _abc.Awaitable[_lexicon_pb2.DeleteWordResponse]]:
         """Deletes a taught word with its recordings. A learned one is rejected, and is not learned again."""
+
+    @_abc_1.abstractmethod
+    def DeleteEvents(
+        self,
+        request: _lexicon_pb2.DeleteEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.DeleteEventsResponse, _abc.Awaitable[_lexicon_pb2.DeleteEventsResponse]]:
+        """Deletes events with their recordings and pictures. Words lose their examples among those, and
+        a word that has none left is deleted.
+        """
+
+    @_abc_1.abstractmethod
+    def Export(
+        self,
+        request: _lexicon_pb2.ExportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_lexicon_pb2.ExportResponse], _abc.AsyncIterator[_lexicon_pb2.ExportResponse]]:
+        """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+
+    @_abc_1.abstractmethod
+    def Import(
+        self,
+        request_iterator: _MaybeAsyncIterator[_lexicon_pb2.ImportRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_lexicon_pb2.ImportResponse], _abc.AsyncIterator[_lexicon_pb2.ImportResponse]]:
+        """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit."""
 
     @_abc_1.abstractmethod
     def ListLexicons(

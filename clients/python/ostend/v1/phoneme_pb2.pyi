@@ -355,16 +355,20 @@ class PhonemeServiceDescribeRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INCLUDE_BACKGROUND_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     include_background: _builtins.bool
     """Whether to return the default model's background. Default: false."""
+    model: _builtins.str
+    """Whose background, as in RecognizeRequest. Default: the service's first model."""
     def __init__(
         self,
         *,
         include_background: _builtins.bool = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_background", b"include_background"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_background", b"include_background", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

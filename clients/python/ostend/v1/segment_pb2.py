@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from ostend.v1 import common_pb2 as ostend_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/segment.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\x84\x01\n\x06Speech\x12!\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.AudioH\x00\x12-\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x19.ostend.v1.SpeechFeaturesH\x00\x12\x10\n\x06\x64igest\x18\x03 \x01(\x0cH\x00\x12\x0e\n\x06source\x18\x04 \x01(\tB\x06\n\x04\x66orm\"k\n\x07Segment\x12\x0e\n\x06speech\x18\x01 \x01(\x05\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xc1\x01\n\rSearchRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12#\n\x07queries\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12\x12\n\nrecordings\x18\x03 \x03(\x05\x12\x18\n\x0bmax_matches\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x19\n\x0cmax_distance\x18\x05 \x01(\x02H\x01\x88\x01\x01\x42\x0e\n\x0c_max_matchesB\x0f\n\r_max_distance\"|\n\x0eSearchResponse\x12 \n\x05pairs\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12$\n\tdistances\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"\x90\x01\n\x16StreamingSearchRequest\x12\x32\n\x06\x63onfig\x18\x01 \x01(\x0b\x32 .ostend.v1.StreamingSearchConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x12)\n\x07queries\x18\x03 \x01(\x0b\x32\x16.ostend.v1.LiveQueriesH\x00\x42\x06\n\x04part\"f\n\x15StreamingSearchConfig\x12$\n\x06\x66ormat\x18\x01 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\x12\'\n\x07queries\x18\x02 \x01(\x0b\x32\x16.ostend.v1.LiveQueries\"W\n\x0bLiveQueries\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12%\n\x07queries\x18\x02 \x03(\x0b\x32\x14.ostend.v1.LiveQuery\"R\n\tLiveQuery\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x07segment\x18\x02 \x01(\x0b\x32\x12.ostend.v1.Segment\x12\x14\n\x0cmax_distance\x18\x03 \x01(\x02\"@\n\x17StreamingSearchResponse\x12%\n\x07matches\x18\x01 \x03(\x0b\x32\x14.ostend.v1.LiveMatch\"{\n\tLiveMatch\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08\x64istance\x18\x04 \x01(\x02\"\xb0\x01\n\x1cSegmentServiceCompareRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12$\n\x08segments\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12 \n\x05pairs\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12%\n\x08\x64istance\x18\x04 \x01(\x0e\x32\x13.ostend.v1.Distance\"E\n\x1dSegmentServiceCompareResponse\x12$\n\tdistances\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\"\x87\x01\n\x16\x46indRecurrencesRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12 \n\x05pairs\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x18\n\x0bmax_matches\x18\x03 \x01(\x05H\x00\x88\x01\x01\x42\x0e\n\x0c_max_matches\"\x82\x01\n\x17\x46indRecurrencesResponse\x12 \n\x05pairs\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06scores\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"X\n\x0c\x41lignRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12%\n\x06groups\x18\x02 \x03(\x0b\x32\x15.ostend.v1.AlignGroup\"\xa7\x01\n\nAlignGroup\x12$\n\x08template\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Segment\x12#\n\x07members\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12*\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\"\n\x06rivals\x18\x04 \x03(\x0b\x32\x12.ostend.v1.Segment\"9\n\rAlignResponse\x12(\n\nalignments\x18\x01 \x03(\x0b\x32\x14.ostend.v1.Alignment\"\x81\x01\n\tAlignment\x12*\n\x07\x61verage\x18\x01 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12$\n\tagreement\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor*^\n\x08\x44istance\x12\x18\n\x14\x44ISTANCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44ISTANCE_WARPED\x10\x01\x12\x10\n\x0c\x44ISTANCE_HMM\x10\x02\x12\x11\n\rDISTANCE_EDIT\x10\x03\x32\xba\x03\n\x0eSegmentService\x12\x42\n\x06Search\x12\x18.ostend.v1.SearchRequest\x1a\x19.ostend.v1.SearchResponse\"\x03\x90\x02\x01\x12\x61\n\x0fStreamingSearch\x12!.ostend.v1.StreamingSearchRequest\x1a\".ostend.v1.StreamingSearchResponse\"\x03\x90\x02\x01(\x01\x30\x01\x12\x61\n\x07\x43ompare\x12\'.ostend.v1.SegmentServiceCompareRequest\x1a(.ostend.v1.SegmentServiceCompareResponse\"\x03\x90\x02\x01\x12]\n\x0f\x46indRecurrences\x12!.ostend.v1.FindRecurrencesRequest\x1a\".ostend.v1.FindRecurrencesResponse\"\x03\x90\x02\x01\x12?\n\x05\x41lign\x12\x17.ostend.v1.AlignRequest\x1a\x18.ostend.v1.AlignResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/segment.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\x84\x01\n\x06Speech\x12!\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.AudioH\x00\x12-\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32\x19.ostend.v1.SpeechFeaturesH\x00\x12\x10\n\x06\x64igest\x18\x03 \x01(\x0cH\x00\x12\x0e\n\x06source\x18\x04 \x01(\tB\x06\n\x04\x66orm\"k\n\x07Segment\x12\x0e\n\x06speech\x18\x01 \x01(\x05\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xc1\x01\n\rSearchRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12#\n\x07queries\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12\x12\n\nrecordings\x18\x03 \x03(\x05\x12\x18\n\x0bmax_matches\x18\x04 \x01(\x05H\x00\x88\x01\x01\x12\x19\n\x0cmax_distance\x18\x05 \x01(\x02H\x01\x88\x01\x01\x42\x0e\n\x0c_max_matchesB\x0f\n\r_max_distance\"|\n\x0eSearchResponse\x12 \n\x05pairs\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12$\n\tdistances\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"\x90\x01\n\x16StreamingSearchRequest\x12\x32\n\x06\x63onfig\x18\x01 \x01(\x0b\x32 .ostend.v1.StreamingSearchConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x12)\n\x07queries\x18\x03 \x01(\x0b\x32\x16.ostend.v1.LiveQueriesH\x00\x42\x06\n\x04part\"x\n\x15StreamingSearchConfig\x12$\n\x06\x66ormat\x18\x01 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\x12\'\n\x07queries\x18\x02 \x01(\x0b\x32\x16.ostend.v1.LiveQueries\x12\x10\n\x08progress\x18\x03 \x01(\x08\"W\n\x0bLiveQueries\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12%\n\x07queries\x18\x02 \x03(\x0b\x32\x14.ostend.v1.LiveQuery\"R\n\tLiveQuery\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x07segment\x18\x02 \x01(\x0b\x32\x12.ostend.v1.Segment\x12\x14\n\x0cmax_distance\x18\x03 \x01(\x02\"l\n\x17StreamingSearchResponse\x12%\n\x07matches\x18\x01 \x03(\x0b\x32\x14.ostend.v1.LiveMatch\x12*\n\x07settled\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"{\n\tLiveMatch\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08\x64istance\x18\x04 \x01(\x02\"\xb0\x01\n\x1cSegmentServiceCompareRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12$\n\x08segments\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12 \n\x05pairs\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12%\n\x08\x64istance\x18\x04 \x01(\x0e\x32\x13.ostend.v1.Distance\"E\n\x1dSegmentServiceCompareResponse\x12$\n\tdistances\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\"\xae\x01\n\x16\x46indRecurrencesRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12 \n\x05pairs\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\x18\n\x0bmax_matches\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12%\n\x08\x64istance\x18\x04 \x01(\x0e\x32\x13.ostend.v1.DistanceB\x0e\n\x0c_max_matches\"\x82\x01\n\x17\x46indRecurrencesResponse\x12 \n\x05pairs\x18\x01 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12!\n\x06scores\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor\"X\n\x0c\x41lignRequest\x12!\n\x06speech\x18\x01 \x03(\x0b\x32\x11.ostend.v1.Speech\x12%\n\x06groups\x18\x02 \x03(\x0b\x32\x15.ostend.v1.AlignGroup\"\xa7\x01\n\nAlignGroup\x12$\n\x08template\x18\x01 \x01(\x0b\x32\x12.ostend.v1.Segment\x12#\n\x07members\x18\x02 \x03(\x0b\x32\x12.ostend.v1.Segment\x12*\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\"\n\x06rivals\x18\x04 \x03(\x0b\x32\x12.ostend.v1.Segment\"9\n\rAlignResponse\x12(\n\nalignments\x18\x01 \x03(\x0b\x32\x14.ostend.v1.Alignment\"\x81\x01\n\tAlignment\x12*\n\x07\x61verage\x18\x01 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\x12\"\n\x07seconds\x18\x02 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12$\n\tagreement\x18\x03 \x01(\x0b\x32\x11.ostend.v1.Tensor*^\n\x08\x44istance\x12\x18\n\x14\x44ISTANCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44ISTANCE_WARPED\x10\x01\x12\x10\n\x0c\x44ISTANCE_HMM\x10\x02\x12\x11\n\rDISTANCE_EDIT\x10\x03\x32\xba\x03\n\x0eSegmentService\x12\x42\n\x06Search\x12\x18.ostend.v1.SearchRequest\x1a\x19.ostend.v1.SearchResponse\"\x03\x90\x02\x01\x12\x61\n\x0fStreamingSearch\x12!.ostend.v1.StreamingSearchRequest\x1a\".ostend.v1.StreamingSearchResponse\"\x03\x90\x02\x01(\x01\x30\x01\x12\x61\n\x07\x43ompare\x12\'.ostend.v1.SegmentServiceCompareRequest\x1a(.ostend.v1.SegmentServiceCompareResponse\"\x03\x90\x02\x01\x12]\n\x0f\x46indRecurrences\x12!.ostend.v1.FindRecurrencesRequest\x1a\".ostend.v1.FindRecurrencesResponse\"\x03\x90\x02\x01\x12?\n\x05\x41lign\x12\x17.ostend.v1.AlignRequest\x1a\x18.ostend.v1.AlignResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,8 +43,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SEGMENTSERVICE'].methods_by_name['FindRecurrences']._serialized_options = b'\220\002\001'
   _globals['_SEGMENTSERVICE'].methods_by_name['Align']._loaded_options = None
   _globals['_SEGMENTSERVICE'].methods_by_name['Align']._serialized_options = b'\220\002\001'
-  _globals['_DISTANCE']._serialized_start=2247
-  _globals['_DISTANCE']._serialized_end=2341
+  _globals['_DISTANCE']._serialized_start=2348
+  _globals['_DISTANCE']._serialized_end=2442
   _globals['_SPEECH']._serialized_start=95
   _globals['_SPEECH']._serialized_end=227
   _globals['_SEGMENT']._serialized_start=229
@@ -56,31 +56,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STREAMINGSEARCHREQUEST']._serialized_start=661
   _globals['_STREAMINGSEARCHREQUEST']._serialized_end=805
   _globals['_STREAMINGSEARCHCONFIG']._serialized_start=807
-  _globals['_STREAMINGSEARCHCONFIG']._serialized_end=909
-  _globals['_LIVEQUERIES']._serialized_start=911
-  _globals['_LIVEQUERIES']._serialized_end=998
-  _globals['_LIVEQUERY']._serialized_start=1000
-  _globals['_LIVEQUERY']._serialized_end=1082
-  _globals['_STREAMINGSEARCHRESPONSE']._serialized_start=1084
-  _globals['_STREAMINGSEARCHRESPONSE']._serialized_end=1148
-  _globals['_LIVEMATCH']._serialized_start=1150
-  _globals['_LIVEMATCH']._serialized_end=1273
-  _globals['_SEGMENTSERVICECOMPAREREQUEST']._serialized_start=1276
-  _globals['_SEGMENTSERVICECOMPAREREQUEST']._serialized_end=1452
-  _globals['_SEGMENTSERVICECOMPARERESPONSE']._serialized_start=1454
-  _globals['_SEGMENTSERVICECOMPARERESPONSE']._serialized_end=1523
-  _globals['_FINDRECURRENCESREQUEST']._serialized_start=1526
-  _globals['_FINDRECURRENCESREQUEST']._serialized_end=1661
-  _globals['_FINDRECURRENCESRESPONSE']._serialized_start=1664
-  _globals['_FINDRECURRENCESRESPONSE']._serialized_end=1794
-  _globals['_ALIGNREQUEST']._serialized_start=1796
-  _globals['_ALIGNREQUEST']._serialized_end=1884
-  _globals['_ALIGNGROUP']._serialized_start=1887
-  _globals['_ALIGNGROUP']._serialized_end=2054
-  _globals['_ALIGNRESPONSE']._serialized_start=2056
-  _globals['_ALIGNRESPONSE']._serialized_end=2113
-  _globals['_ALIGNMENT']._serialized_start=2116
-  _globals['_ALIGNMENT']._serialized_end=2245
-  _globals['_SEGMENTSERVICE']._serialized_start=2344
-  _globals['_SEGMENTSERVICE']._serialized_end=2786
+  _globals['_STREAMINGSEARCHCONFIG']._serialized_end=927
+  _globals['_LIVEQUERIES']._serialized_start=929
+  _globals['_LIVEQUERIES']._serialized_end=1016
+  _globals['_LIVEQUERY']._serialized_start=1018
+  _globals['_LIVEQUERY']._serialized_end=1100
+  _globals['_STREAMINGSEARCHRESPONSE']._serialized_start=1102
+  _globals['_STREAMINGSEARCHRESPONSE']._serialized_end=1210
+  _globals['_LIVEMATCH']._serialized_start=1212
+  _globals['_LIVEMATCH']._serialized_end=1335
+  _globals['_SEGMENTSERVICECOMPAREREQUEST']._serialized_start=1338
+  _globals['_SEGMENTSERVICECOMPAREREQUEST']._serialized_end=1514
+  _globals['_SEGMENTSERVICECOMPARERESPONSE']._serialized_start=1516
+  _globals['_SEGMENTSERVICECOMPARERESPONSE']._serialized_end=1585
+  _globals['_FINDRECURRENCESREQUEST']._serialized_start=1588
+  _globals['_FINDRECURRENCESREQUEST']._serialized_end=1762
+  _globals['_FINDRECURRENCESRESPONSE']._serialized_start=1765
+  _globals['_FINDRECURRENCESRESPONSE']._serialized_end=1895
+  _globals['_ALIGNREQUEST']._serialized_start=1897
+  _globals['_ALIGNREQUEST']._serialized_end=1985
+  _globals['_ALIGNGROUP']._serialized_start=1988
+  _globals['_ALIGNGROUP']._serialized_end=2155
+  _globals['_ALIGNRESPONSE']._serialized_start=2157
+  _globals['_ALIGNRESPONSE']._serialized_end=2214
+  _globals['_ALIGNMENT']._serialized_start=2217
+  _globals['_ALIGNMENT']._serialized_end=2346
+  _globals['_SEGMENTSERVICE']._serialized_start=2445
+  _globals['_SEGMENTSERVICE']._serialized_end=2887
 # @@protoc_insertion_point(module_scope)

@@ -72,7 +72,7 @@ class Speech(_message.Message):
     """Where it came from, such as a path, for errors to quote; up to 4096 characters. Default: none."""
     @_builtins.property
     def audio(self) -> _common_pb2.Audio:
-        """Plain audio, which is sent on to the phoneme service."""
+        """Plain audio. The phoneme service encodes it, by the model of the request's features if any."""
 
     @_builtins.property
     def features(self) -> _common_pb2.SpeechFeatures:
@@ -261,23 +261,27 @@ class StreamingSearchConfig(_message.Message):
 
     FORMAT_FIELD_NUMBER: _builtins.int
     QUERIES_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    progress: _builtins.bool
+    """Whether to send `settled` about once a second. Default: false."""
     @_builtins.property
     def format(self) -> _common_pb2.PcmFormat:
         """How the samples are laid out. Default: 16-bit, 16 kHz, one channel."""
 
     @_builtins.property
     def queries(self) -> Global___LiveQueries:
-        """Default: none yet."""
+        """The sound is encoded by the model of these first ones. Default: none yet."""
 
     def __init__(
         self,
         *,
         format: _common_pb2.PcmFormat | None = ...,
         queries: Global___LiveQueries | None = ...,
+        progress: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "queries", b"queries"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "queries", b"queries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "progress", b"progress", "queries", b"queries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -354,18 +358,24 @@ class StreamingSearchResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MATCHES_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[Global___LiveMatch]:
-        """At least one."""
+        """At least one, unless `settled` is set."""
+
+    @_builtins.property
+    def settled(self) -> _duration_pb2.Duration:
+        """Every match that ends before this time has been sent. Set only if asked for."""
 
     def __init__(
         self,
         *,
         matches: _abc.Iterable[Global___LiveMatch] | None = ...,
+        settled: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["settled", b"settled"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches", "settled", b"settled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -482,8 +492,13 @@ class FindRecurrencesRequest(_message.Message):
     SPEECH_FIELD_NUMBER: _builtins.int
     PAIRS_FIELD_NUMBER: _builtins.int
     MAX_MATCHES_FIELD_NUMBER: _builtins.int
+    DISTANCE_FIELD_NUMBER: _builtins.int
     max_matches: _builtins.int
     """The most stretches, none overlapping, for one pair; from 1 to 100. Default: 3."""
+    distance: Global___Distance.ValueType
+    """With DISTANCE_HMM, every run of 3 or more phones and up to a second is compared with every
+    other, as in the paper's recurrence filter. Default: DISTANCE_WARPED.
+    """
     @_builtins.property
     def speech(self) -> _containers.RepeatedCompositeFieldContainer[Global___Speech]:
         """All the speech that the call refers to, each up to 2 minutes long. Required."""
@@ -498,10 +513,11 @@ class FindRecurrencesRequest(_message.Message):
         speech: _abc.Iterable[Global___Speech] | None = ...,
         pairs: _common_pb2.Tensor | None = ...,
         max_matches: _builtins.int | None = ...,
+        distance: Global___Distance.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_matches", b"_max_matches", "max_matches", b"max_matches", "pairs", b"pairs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_matches", b"_max_matches", "max_matches", b"max_matches", "pairs", b"pairs", "speech", b"speech"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_matches", b"_max_matches", "distance", b"distance", "max_matches", b"max_matches", "pairs", b"pairs", "speech", b"speech"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_matches: _TypeAlias = _typing.Literal["max_matches"]  # noqa: Y015
     _WhichOneofArgType__max_matches: _TypeAlias = _typing.Literal["_max_matches", b"_max_matches"]  # noqa: Y015

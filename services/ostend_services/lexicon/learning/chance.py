@@ -42,8 +42,13 @@ class Chance:
         return max(passing, default=0)
 
 
-def measure(lesson: Lesson, ranking: Ranking, origins: Ints, rng: np.random.Generator) -> Chance:
-    nothing = np.zeros(len(lesson.scenes), bool)
+def doubt(confirmed: int, rejected: int) -> float:
+    """In nats. A rejected word halves the false words allowed, and two confirmed ones undo that."""
+    return math.log(2) * min(max(rejected - confirmed / 2, -2), 8)
+
+
+def measure(lesson: Lesson, ranking: Ranking, origins: Ints, doubt: float) -> Chance:
+    nothing, rng = np.zeros(len(lesson.scenes), bool), np.random.default_rng(0)
     best = [
         maximise(
             ranking, origins, rng.permutation(lesson.scenes), lesson.rings, nothing
@@ -52,4 +57,4 @@ def measure(lesson: Lesson, ranking: Ranking, origins: Ints, rng: np.random.Gene
     ]
     scale = max(1.0, float(np.std(best)) * math.sqrt(6) / math.pi)
     mode = float(np.mean(best)) - np.euler_gamma * scale
-    return Chance(mode + SELECTION, scale)
+    return Chance(mode + SELECTION + scale * doubt, scale)

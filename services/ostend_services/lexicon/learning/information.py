@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ostend_services.compiled import compiled
-from ostend_services.lexicon.learning.lesson import VISUAL_RADII
+from ostend_services.lexicon.learning.lesson import VISUAL_RADII, Lesson
 from ostend_services.lexicon.speech import Flags, Floats, Ints
 
 SMOOTHING = 0.25
@@ -32,10 +32,18 @@ class Ranking:
     counts: Ints
 
     @staticmethod
-    def of(distances: Floats) -> "Ranking":
-        counts = np.minimum((distances <= MAX_RADIUS).sum(axis=1), 2 * distances.shape[1] // 3)
+    def of(distances: Floats, widest: float = MAX_RADIUS) -> "Ranking":
+        counts = np.minimum((distances <= widest).sum(axis=1), 2 * distances.shape[1] // 3)
         order = distances.argsort(axis=1, kind="stable")[:, : counts.max(initial=0)]
         return Ranking(np.ascontiguousarray(order), counts)
+
+
+@dataclass(frozen=True)
+class Surface:
+    acoustic_radii: Floats
+    visual_radii: Floats
+    bits: Floats
+    """(acoustic radius, visual radius)."""
 
 
 def maximise(ranking: Ranking, origins: Ints, scenes: Ints, rings: Ints, explained: Flags) -> Peak:
@@ -44,11 +52,29 @@ def maximise(ranking: Ranking, origins: Ints, scenes: Ints, rings: Ints, explain
     The event that a candidate came from is left out, as it is bound to match. A match in an
     `explained` event, whose thing another word has named, earns nothing.
     """
-    counts = np.arange(len(scenes) + 1) + SMOOTHING * np.array([[1], [2], [4]])
-    table = counts * np.log(counts)
+    table = _n_log_n(len(scenes))
     return Peak(
         *_maximise(ranking.events, ranking.counts, origins, scenes, rings, explained, table)
     )
+
+
+def surface(lesson: Lesson, origin: int, distances: Floats, widest: float = 1) -> Surface:
+    """What `maximise` searches, on a grid, round a sound that is `distances` from the events."""
+    others, scene = np.arange(len(distances)) != origin, lesson.scenes[origin]
+    sounds, sights = distances[others], lesson.distances[scene, lesson.scenes[others]]
+    near = sounds[sounds < widest] if (sounds < widest).any() else np.zeros(1)
+    acoustic = np.linspace(near.min(), np.quantile(near, 0.67), 2 * VISUAL_RADII)
+    visual = np.linspace(sights.min(), np.quantile(sights, 0.67), VISUAL_RADII)
+    heard, seen = (sounds <= acoustic[:, None]).astype(int), sights <= visual[:, None]
+    cells = np.broadcast(heard @ seen.T, heard.sum(axis=1)[:, None], seen.sum(axis=1))
+    count, table = len(sounds), _n_log_n(len(sounds))
+    nats = [evidence(b, h, s, count, table) * (b * count > h * s) for b, h, s in cells]
+    return Surface(acoustic, visual, np.reshape(nats, cells.shape) / count / np.log(2))
+
+
+def _n_log_n(events: int) -> Floats:
+    counts = np.arange(events + 1) + SMOOTHING * np.array([[1], [2], [4]])
+    return np.asarray(counts * np.log(counts))
 
 
 def mutual_information(heard: Flags, seen: Flags) -> float:
@@ -81,11 +107,12 @@ def _maximise(
     hits, radii = np.zeros(len(origins), np.int64), np.zeros(len(origins), np.int64)
     seen, both = np.zeros(VISUAL_RADII + 1, np.int64), np.zeros(VISUAL_RADII + 1, np.int64)
     spent, events = np.zeros(VISUAL_RADII, np.int64), len(scenes) - 1
+    shown = np.bincount(scenes)
     for c in range(len(origins)):
         ring_of = rings[scenes[origins[c]]]
         seen[:], both[:], spent[:], matched = 0, 0, 0, 0
-        for event in range(len(scenes)):
-            seen[ring_of[scenes[event]]] += event != origins[c]
+        for scene in range(len(shown)):
+            seen[ring_of[scene]] += shown[scene] - (scene == scenes[origins[c]])
         for ring in range(1, VISUAL_RADII):
             seen[ring] += seen[ring - 1]
         for rank in range(counts[c]):

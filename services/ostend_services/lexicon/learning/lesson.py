@@ -17,7 +17,7 @@ class Lesson:
     scenes: Ints
     """(utterance): the set of pictures that was shown with it."""
     distances: Floats
-    """(scene, scene): visual distances."""
+    """(scene, scene): visual distances, of shape or of colour."""
 
     @functools.cached_property
     def rings(self) -> Ints:
@@ -27,9 +27,9 @@ class Lesson:
         """
         events = np.bincount(self.scenes, minlength=len(self.distances))
         wanted = np.geomspace(4, max(4, 2 * len(self.scenes) / 3), VISUAL_RADII)
+        ring_at = np.searchsorted(wanted, np.arange(len(self.scenes) + 1), side="right")
         rings = np.empty(self.distances.shape, np.int8)
         for scene, row in enumerate(self.distances):
-            order = row.argsort(kind="stable")
-            nearer = events[order].cumsum() - events[order]
-            rings[scene, order] = np.searchsorted(wanted, nearer, side="right")
+            order = row.argsort()
+            rings[scene, order] = ring_at[events[order].cumsum() - events[order]]
         return rings

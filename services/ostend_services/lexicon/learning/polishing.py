@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ostend_services.lexicon.learning import cutting, meaning
-from ostend_services.lexicon.learning.information import Ranking, maximise, mutual_information
+from ostend_services.lexicon.learning.information import (
+    Ranking,
+    Surface,
+    maximise,
+    mutual_information,
+    surface,
+)
 from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.speech import (
     MARGIN_SECONDS,
@@ -32,6 +38,8 @@ class Found:
     bits: float
     scenes: Ints
     """Those that it names, the most typical first."""
+    surface: Surface | None
+    colour: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,20 +80,22 @@ def polish(
         examples, inside, most = cuts, within, max(most, evidence)
     if not examples:
         return None
-    template, radius, heard = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
+    template, radius, distances = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
+    heard = distances <= radius
     scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
     if not scenes.any():
         return None
     meant, chosen = scenes[lesson.scenes], np.flatnonzero(scenes)
     typical = lesson.distances[np.ix_(chosen, chosen)].mean(axis=0).argsort(kind="stable")
-    word = Found(examples, template, radius, mutual_information(heard, meant), chosen[typical])
-    return word, heard & meant
+    centre = int(np.where(lesson.scenes == chosen[typical[0]], distances, np.inf).argmin())
+    bits, plot = mutual_information(heard, meant), surface(lesson, centre, distances)
+    return Found(examples, template, radius, bits, chosen[typical], plot), heard & meant
 
 
 def fit(
     examples: Sequence[Span], utterances: Sequence[Speech], meant: Flags, acoustics: Acoustics
-) -> tuple[Speech, float, Flags]:
-    """The template to listen with, its radius, and the utterances within that.
+) -> tuple[Speech, float, Floats]:
+    """The template to listen with, its radius, and its distance to each utterance.
 
     `meant` marks the utterances about the word's thing. The nearest of the rest are its rivals.
     """
@@ -99,7 +109,7 @@ def fit(
     template = acoustics.average([examples], MARGIN_SECONDS, [rivals])[0].speech
     distances = search(template).distances
     radius = meaning.acoustic_radius(distances, meant, len(examples))
-    return template, radius, distances <= radius
+    return template, radius, distances
 
 
 def _best_part(

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ostend_services.compiled import compiled
 from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.speech import FRAME_SECONDS, Acoustics, Floats, Ints, Span
 
 PARTNERS = 12
-MAX_CANDIDATES = 600
+MAX_CANDIDATES, MAX_COLOUR_CANDIDATES = 600, 60
 _PER_UTTERANCE = 4
 _SHORTEST, _LONGEST = 9, 75
 """In frames."""
+_MOST_SUPPORT = 6.0
 
 
 @dataclass(frozen=True)
@@ -20,67 +22,81 @@ class Candidate:
     span: Span
 
 
-def propose(lesson: Lesson, acoustics: Acoustics, rng: np.random.Generator) -> list[Candidate]:
+def propose(shapes: Lesson, colours: Lesson | None, acoustics: Acoustics) -> list[Candidate]:
     """Stretches that an utterance shares with those about like things more than with others."""
-    pairs, weights = _pairs(lesson, rng)
-    pair, seconds, scores = acoustics.recurrences(lesson.utterances, pairs)
-    frames = np.rint(seconds / FRAME_SECONDS).astype(int).reshape(-1, 2, 2)
-    support = [np.zeros((2, speech.frames)) for speech in lesson.utterances]
-    for n, spans, score in zip(pair.tolist(), frames.tolist(), scores.tolist(), strict=True):
-        for utterance, (start, end) in zip(pairs[n], spans, strict=True):
-            support[utterance][int(weights[n] < 0), start:end] += min(score, 6.0)
-    peaks = [
-        (height, utterance, start, end)
-        for utterance, (near, far) in enumerate(support)
-        if len(near)
-        for height, start, end in _peaks(near, far)
-    ]
-    peaks.sort(reverse=True)
+    pairs, weights = _pairs(shapes)
+    pair, seconds, scores = acoustics.recurrences(shapes.utterances, pairs)
+    frames = np.rint(seconds / FRAME_SECONDS).astype(np.int64).reshape(-1, 2, 2)
+    firsts = np.cumsum([0, *(speech.frames + 1 for speech in shapes.utterances)])
+    edges = frames + firsts[pairs[pair]][:, :, None]
+
+    def best(lesson: Lesson, weights: Floats, most: int) -> list[list[int]]:
+        support = (weights[pair] * np.minimum(scores, _MOST_SUPPORT))[:, None, None]
+        steps = np.broadcast_to(support * [1, -1], edges.shape)
+        contrast = np.bincount(edges.ravel(), steps.ravel(), firsts[-1]).cumsum()
+        heights, peaks = _peaks(contrast, firsts)
+        return _fair_share(peaks[np.argsort(-heights, kind="stable")], lesson)[:most].tolist()  # type: ignore[no-any-return]
+
+    found = best(shapes, weights, MAX_CANDIDATES)
+    if colours is not None:  # The same pairs serve, as some are bound to be alike in colour.
+        apart = colours.distances[tuple(colours.scenes[pairs].T)]
+        alike = apart <= np.quantile(apart, 0.2)
+        found += best(colours, np.where(alike, 1, -0.25), MAX_COLOUR_CANDIDATES)
     return [
-        Candidate(n, Span(lesson.utterances[n], start * FRAME_SECONDS, end * FRAME_SECONDS))
-        for _, n, start, end in _fair_share(peaks, lesson)
+        Candidate(n, Span(shapes.utterances[n], start * FRAME_SECONDS, end * FRAME_SECONDS))
+        for n, start, end in dict.fromkeys(map(tuple, found))
     ]
 
 
-def _pairs(lesson: Lesson, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Each utterance's visually nearest partners, with weight 1, and as many far ones, with -1."""
+def _pairs(lesson: Lesson) -> tuple[Ints, Floats]:
+    """Each utterance's visually nearest partners, with weight 1, and some far ones, with -1.
+
+    They are drawn by lots that depend only on the two sounds, so a new event changes few pairs.
+    """
     count = len(lesson.scenes)
     partners = min(PARTNERS, (count - 1) // 2, max(3, count // 5))
+    pool = max(partners, min(2 * partners, count // 15))
+    keys = np.frombuffer(b"".join(s.digest[:16] for s in lesson.utterances), "<u8").reshape(-1, 2)
     weights: dict[tuple[int, int], int] = {}
     for n, scene in enumerate(lesson.scenes):
-        order = np.lexsort((rng.random(count), lesson.distances[scene, lesson.scenes]))
+        ties, lots = (((keys[n, ::-1] | 1) * keys) / 2.0**64).T
+        order = (lesson.distances[scene, lesson.scenes] + 1e-7 * ties).argsort()
         order = order[order != n]
-        near = rng.permutation(order[: max(partners, min(2 * partners, count // 15))])[:partners]
-        far = rng.choice(order[len(order) // 3 :], partners * 2 // 3, replace=False)
-        for weight, others in ((-1, far), (1, near)):
-            weights |= {(min(n, m), max(n, m)): weight for m in others.tolist()}
-    return np.array(list(weights), int).reshape(-1, 2), np.array(list(weights.values()))
+        near, far = order[:pool], order[len(order) // 3 :]
+        for weight, others, wanted in ((-1, far, partners * 2 // 3), (1, near, partners)):
+            drawn = others[lots[others].argpartition(wanted - 1)[:wanted]]
+            weights |= {(min(n, m), max(n, m)): weight for m in drawn.tolist()}
+    return np.array(list(weights), int).reshape(-1, 2), np.array(list(weights.values()), float)
 
 
-def _peaks(near: Floats, far: Floats) -> list[tuple[float, int, int]]:
-    """The height, start and end of each hill in the support from near partners, highest first."""
-    contrast, found = near - far, []
-    for _ in range(2 * _PER_UTTERANCE):
-        top = int(contrast.argmax())
-        if contrast[top] <= 0:
-            break
-        low = np.flatnonzero(contrast < 0.6 * contrast[top])
-        start = max(int(low[low < top].max(initial=-1)) + 1, top - _LONGEST // 2)
-        end = min(int(low[low > top].min(initial=len(near))), start + _LONGEST)
-        if end - start >= _SHORTEST:
-            found.append((float(contrast[top]), start, end))
-        contrast[max(0, start - 2) : end + 2] = 0
-    return found[:_PER_UTTERANCE]
+@compiled
+def _peaks(contrast: Floats, firsts: Ints) -> tuple[Floats, Ints]:
+    """The highest hills of each utterance: their heights, and rows of utterance, start and end."""
+    room = _PER_UTTERANCE * len(firsts)
+    heights, peaks, count = np.empty(room), np.empty((room, 3), np.int64), 0
+    for n in range(len(firsts) - 1):
+        line, before = contrast[firsts[n] : firsts[n + 1] - 1], count
+        for _ in range(2 * _PER_UTTERANCE if len(line) else 0):
+            start = end = top = int(line.argmax())
+            if line[top] <= 1e-6 or count - before == _PER_UTTERANCE:
+                break
+            while start > max(0, top - _LONGEST // 2) and line[start - 1] >= 0.6 * line[top]:
+                start -= 1
+            while end < min(len(line), start + _LONGEST) and line[end] >= 0.6 * line[top]:
+                end += 1
+            if end - start >= _SHORTEST:
+                heights[count], peaks[count, 0] = line[top], n
+                peaks[count, 1], peaks[count, 2] = start, end
+                count += 1
+            line[max(0, start - 2) : end + 2] = 0
+    return heights[:count], peaks[:count]
 
 
-def _fair_share(
-    peaks: list[tuple[float, int, int, int]], lesson: Lesson
-) -> list[tuple[float, int, int, int]]:
+def _fair_share(peaks: Ints, lesson: Lesson) -> Ints:
     """Each scene's best, then each one's second best, so that no clear word crowds out the rest."""
     turns, taken = [], np.zeros(len(lesson.distances), int)
-    events = np.bincount(lesson.scenes)
-    for _, utterance, _, _ in peaks:
-        scene = lesson.scenes[utterance]
-        turns.append(taken[scene] / np.sqrt(events[scene]))
+    shares = np.sqrt(np.bincount(lesson.scenes))
+    for scene in lesson.scenes[peaks[:, 0]].tolist():
+        turns.append(taken[scene] / shares[scene])
         taken[scene] += 1
-    return [peaks[n] for n in np.argsort(turns, kind="stable")[:MAX_CANDIDATES]]
+    return peaks[np.argsort(turns, kind="stable")]

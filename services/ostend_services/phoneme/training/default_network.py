@@ -1,4 +1,4 @@
-"""The default net: two convolutions over the spectrum, then four recurrent blocks."""
+"""The default net and its small sibling: two convolutions, then recurrent blocks."""
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from ostend_services.phoneme.mel import BANDS, WIDTH
 from ostend_services.phoneme.phones import PHONES, STATES
 from ostend_services.phoneme.training.network import Network, cross_entropy
 
-LOOK_AHEADS = (2, 2, 2, 0)
-"""Steps by which each block delays the stream, so that its convolution sees the future."""
 TAPS = 2
 """The last blocks, whose outputs are in step with each other and feed the embedding."""
 _KERNEL = 5
@@ -47,29 +45,31 @@ class Block(nn.Module):
 
 class DefaultNetwork(Network):
     front_end = "mel"
-    delay = 1 + sum(LOOK_AHEADS)
     decoding = (0.8, 3.0)
     batched = True
 
-    def __init__(self, width: int = 192) -> None:
+    def __init__(
+        self, width: int = 192, look_aheads: tuple[int, ...] = (2, 2, 2, 0), channels: int = 32
+    ) -> None:
+        """Each block delays the stream by its look-ahead, so its convolution sees the future."""
         super().__init__()
-        self.width = width
+        self.width, self.delay = width, 1 + sum(look_aheads)
         self.front = nn.Sequential(
-            nn.Conv2d(1, 32, (4, 5), stride=(STRIDE, 2), padding=(0, 2)),
+            nn.Conv2d(1, channels, (4, 5), stride=(STRIDE, 2), padding=(0, 2)),
             nn.ReLU(),
-            nn.Conv2d(32, 32, (3, 3), stride=(1, 2), padding=(0, 1)),
+            nn.Conv2d(channels, channels, (3, 3), stride=(1, 2), padding=(0, 1)),
             nn.ReLU(),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.spectrum = nn.Linear(32 * BANDS // 4, width)
+        self.spectrum = nn.Linear(channels * BANDS // 4, width)
         self.rise = nn.Linear(_PAST_FRAMES + STRIDE, width)
-        self.blocks = nn.ModuleList(Block(width, ahead) for ahead in LOOK_AHEADS)
+        self.blocks = nn.ModuleList(Block(width, ahead) for ahead in look_aheads)
         self.states = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, STRIDE * STATES))
         self.neighbours = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * len(PHONES)))
 
     def at_rest(self, batch: int) -> tuple[Tensor, Tensor]:
         return (
             torch.zeros(batch, _PAST_FRAMES, WIDTH),
-            torch.zeros(batch, len(LOOK_AHEADS), _KERNEL + 1, self.width),
+            torch.zeros(batch, len(self.blocks), _KERNEL + 1, self.width),
         )
 
     def forward(
@@ -102,3 +102,7 @@ class DefaultNetwork(Network):
 
     def hidden_matrices(self) -> list[Tensor]:
         return [p for p in (*self.blocks.parameters(), self.spectrum.weight) if p.ndim == 2]
+
+
+def small_network() -> DefaultNetwork:
+    return DefaultNetwork(128, (4, 0), 16)

@@ -15,14 +15,18 @@ from torch.nn import functional
 _SATURATED = 30.0
 
 
+def _extended(x: Tensor, width: int, first: float, second: float) -> Tensor:
+    """Two more channels. Joining a constant on would add a dozen nodes that work out its shape."""
+    return functional.pad(x, (0, 2)) + torch.tensor([0.0] * width + [first, second])
+
+
 class _Pin(nn.Module):
-    def __init__(self, low: float, high: float) -> None:
+    def __init__(self, width: int, low: float, high: float) -> None:
         super().__init__()
-        self.low, self.high = low, high
+        self.width, self.low, self.high = width, low, high
 
     def forward(self, x: Tensor) -> Tensor:
-        ends = torch.tensor([self.low, self.high]).expand(x.shape[0], x.shape[1], 2)
-        return torch.cat([x.clamp(self.low, self.high), ends], dim=2)
+        return _extended(x, self.width, self.low, self.high).clamp(self.low, self.high)
 
 
 def _pinned_linear(linear: nn.Linear, pin: _Pin) -> nn.Module:
@@ -51,8 +55,10 @@ class _PinnedLstm(nn.Module):
     def forward(
         self, x: Tensor, state: tuple[Tensor, Tensor]
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        ends = torch.tensor([-1.0, 1.0]).expand(1, x.shape[0], 2)
-        wider = (torch.cat([state[0], ends], 2), torch.cat([state[1], _SATURATED * ends], 2))
+        wider = (
+            _extended(state[0], self.size, -1, 1),
+            _extended(state[1], self.size, -_SATURATED, _SATURATED),
+        )
         y, (hidden, cell) = self.lstm(self.pin(x), wider)
         return y[..., : self.size], (hidden[..., : self.size], cell[..., : self.size])
 
@@ -64,7 +70,8 @@ def pin_ranges(model: nn.Module, calibrate: Callable[[], object]) -> None:
     def measure(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         values = inputs[0].flatten().sort().values
         rare = len(values) // 200_000
-        pins[layer] = _Pin(min(0.0, float(values[rare])), max(1e-3, float(values[-1 - rare])))
+        low, high = min(0.0, float(values[rare])), max(1e-3, float(values[-1 - rare]))
+        pins[layer] = _Pin(inputs[0].shape[-1], low, high)
 
     layers = [m for m in model.modules() if isinstance(m, nn.Linear | nn.LSTM)]
     hooks = [layer.register_forward_pre_hook(measure) for layer in layers]

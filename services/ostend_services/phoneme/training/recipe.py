@@ -17,13 +17,17 @@ from ostend_services.phoneme.model import Model
 from ostend_services.phoneme.training import align, corpora, embedding, export, fit, scoring
 from ostend_services.phoneme.training.background import write_background
 from ostend_services.phoneme.training.batches import Batches
-from ostend_services.phoneme.training.default_network import DefaultNetwork
+from ostend_services.phoneme.training.default_network import DefaultNetwork, small_network
 from ostend_services.phoneme.training.network import Network
 from ostend_services.phoneme.training.paper_network import PaperNetwork
 from ostend_services.phoneme.training.phone_loop import count_loop
 from ostend_services.runtime.cpu import cores
 
-NETWORKS: dict[str, Callable[[], Network]] = {"default": DefaultNetwork, "paper": PaperNetwork}
+NETWORKS: dict[str, Callable[[], Network]] = {
+    "default": DefaultNetwork,
+    "small": small_network,
+    "paper": PaperNetwork,
+}
 _SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a")
 
 Item = TypeVar("Item")
