@@ -1,4 +1,5 @@
-# `docker compose up` serves on 127.0.0.1:7350, with Grafana on 127.0.0.1:3000. See docs/deploying.md.
+# `docker compose up` serves on 127.0.0.1:7350, with the studio on port 7360 and Grafana on 3000.
+# See docs/deploying.md.
 name: ostend
 
 x-service: &service
@@ -54,6 +55,17 @@ services:
       shape: *healthy
       lexicon: *healthy
       fusion: *healthy
+
+  studio:
+    <<: *service
+    build: { context: ., dockerfile: deploy/Dockerfile, args: { SERVICE: studio } }
+    entrypoint: [sh, -c]
+    command:
+      - export OSTEND_TOKEN=$$(cat /secrets/token) OSTEND_STUDIO_KEY=$$(cat /secrets/studio-key);
+        exec ostend studio --no-browser --listen 0.0.0.0:7360 --server gateway:7350
+    healthcheck: { disable: true }
+    ports: ["127.0.0.1:7360:7360"]
+    depends_on: [gateway]
 
   postgres:
     image: postgres:17

@@ -32,12 +32,13 @@ def samples_of(path: Path) -> audio.Samples:
 
 
 @contextlib.contextmanager
-def server(*services: str, one_core: bool = False, files=()):
-    """`ostend serve` with an empty home, but for any encoders' `files`. Gives a client, the address
+def server(*services: str, one_core: bool = False, files=(), home=None):
+    """`ostend serve` with an empty `home`, but for any encoders' `files`. Gives a client, the address
     and the process's id."""
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "encoders").mkdir()
+    with tempfile.TemporaryDirectory() as empty:
+        home = home or empty
+        Path(home, "encoders").mkdir(exist_ok=True)
         for file in files:
             shutil.copy(file, Path(home, "encoders"))
         command = [*pinned, sys.executable, "-m", "ostend", "serve", *services, "--home", home]
@@ -53,10 +54,18 @@ def server(*services: str, one_core: bool = False, files=()):
                 process.terminate()
 
 
+def megabytes(pid: int, field: str = "VmRSS") -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return round(int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1.024e-3)
+
+
 def peak_megabytes(pid: int) -> int:
-    return round(
-        int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1.024e-3
-    )
+    return megabytes(pid, "VmHWM")
+
+
+def cpu_seconds(pid: int) -> float:
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def percent(flags) -> float:

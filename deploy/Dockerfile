@@ -1,4 +1,4 @@
-# One image for each service. From the repository's root:
+# One image for each service, and for the studio. From the repository's root:
 #   docker build -f deploy/Dockerfile --build-arg SERVICE=phoneme -t ostend-phoneme .
 ARG BASE=python:3.12-slim
 
@@ -15,7 +15,8 @@ FROM base AS build
 WORKDIR /source
 COPY clients/python/requirements.txt client.txt
 COPY services/requirements requirements
-RUN pip install --quiet --no-compile -r client.txt $(for name in runtime postgres phoneme segment shape lexicon fusion; \
+COPY clients/web/requirements.txt requirements/studio.txt
+RUN pip install --quiet --no-compile -r client.txt $(for name in runtime postgres phoneme segment shape lexicon fusion studio; \
         do echo "-r requirements/$name.txt"; done) \
     && pip freeze > /versions.txt
 COPY . .

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 folder = Path(sys.argv[1])
-for name in ("token", "postgres-password", "grafana-password"):
+for name in ("token", "studio-key", "postgres-password", "grafana-password"):
     if not (folder / name).exists():
         (folder / name).write_text(secrets.token_hex(24))
 if not (folder / "tokens.toml").exists():

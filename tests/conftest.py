@@ -5,9 +5,9 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import tempfile
 from pathlib import Path
 
+import hypothesis
 import numpy as np
 import pytest
-from hypothesis import settings
 
 import ostend
 import postgres
@@ -16,8 +16,10 @@ from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
 from support import DOG_SENTENCE, LESSON, RATE, samples_of
 
-settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
-settings.load_profile("quick")
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, max_examples=30, deadline=None, database=None
+)
+hypothesis.settings.load_profile("quick")
 
 _DATA = os.environ.get("OSTEND_DATA")
 
@@ -108,3 +110,11 @@ def sayings(toys, name_of, events):
 def fresh(client, request):
     """A lexicon that does not exist yet."""
     return client.lexicon(request.node.name[-100:])
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def settings(request, tmp_path):
+    url = (
+        request.getfixturevalue("postgresql").new_database() if request.param != "sqlite" else None
+    )
+    return Settings(tmp_path / "100% home", listen="127.0.0.1:0", database=url)

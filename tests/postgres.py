@@ -43,3 +43,10 @@ class Postgres:
         ) as db:
             db.execute(f"CREATE DATABASE {name}")
         return f"postgresql://ostend@/{name}?host={self._folder}"
+
+    def copy(self, url):
+        """A new database, restored from a dump."""
+        new, programs = self.new_database(), os.path.dirname(os.path.realpath(PROGRAM))
+        dump = subprocess.check_output([f"{programs}/pg_dump", "--format=custom", url])
+        subprocess.run([f"{programs}/pg_restore", "--dbname", new], input=dump, check=True)
+        return new

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 import av
@@ -15,9 +16,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from ostend import Pcm, wire
+from ostend import Client, Pcm, wire
 from ostend_services.commands.demo import LESSON
 from ostend_services.media import audio
+from ostend_services.runtime.server import Server
+from ostend_services.runtime.settings import Settings
 
 RATE = audio.RATE
 DOG_SENTENCE = LESSON / "new/yesterday-a-dog-sat-under-my-chair.opus"
@@ -87,17 +90,40 @@ def ostend(*arguments, cwd=None, **env):
 
 
 @contextlib.contextmanager
-def serving(*arguments):
-    """`ostend serve` on a free port. Gives the process and its "serving" log entry."""
+def serving(*arguments, log=None):
+    """`ostend serve` on a free port. Gives the process and its "serving" log entry.
+
+    The rest of the log goes to the file `log`, or else waits in a pipe that holds a few hundred.
+    """
     arguments = command("serve", *arguments, "--listen", "127.0.0.1:0", "--log-level", "info")
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
             entry = json.loads(process.stderr.readline())
             assert entry["event"] == "serving"
+            if log:
+                with open(log, "wb") as file:
+                    subprocess.Popen(["cat"], stdin=process.stderr, stdout=file)
             yield process, entry
         finally:
             process.send_signal(signal.SIGTERM)
             process.communicate(timeout=60)
+
+
+@contextlib.contextmanager
+def served(home, **settings):
+    server = Server(Settings(home, listen="127.0.0.1:0", **settings))
+    try:
+        with Client(server.address) as client:
+            yield client
+    finally:
+        server.drain(0)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def in_chunks(samples, size=640):

@@ -15,3 +15,7 @@ groups:
         expr: count by (name) (count by (name, model_id) (ostend_model_info)) > 1
         for: 15m
         annotations: { summary: "Phoneme replicas have different {{ $labels.name }} models." }
+      - alert: OstendQueueing
+        expr: histogram_quantile(0.95, sum by (service, le) (rate(ostend_queue_seconds_bucket[5m]))) > 1
+        for: 10m
+        annotations: { summary: "Work waits over a second for a core in {{ $labels.service }}." }

@@ -6,24 +6,12 @@ import sqlite3
 
 import pytest
 
-from ostend import Client, Event, InputError, NotFoundError, ServerError
+from ostend import Event, InputError, NotFoundError, ServerError
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1 import lexicon_pb2_grpc
 from ostend_services.lexicon import words
 from ostend_services.phoneme.model import BUNDLED
-from ostend_services.runtime.server import Server
-from ostend_services.runtime.settings import Settings
-from support import BLANK_IMAGE, DOG_SENTENCE, LESSON, refused
-
-
-@contextlib.contextmanager
-def served(home, **settings):
-    server = Server(Settings(home, listen="127.0.0.1:0", **settings))
-    try:
-        with Client(server.address) as client:
-            yield client
-    finally:
-        server.drain(0)
+from support import BLANK_IMAGE, DOG_SENTENCE, LESSON, refused, served
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
@@ -13,15 +14,7 @@ from ostend_services.lexicon import schema, store
 from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
-from support import DOG_SENTENCE, LESSON
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def settings(request, tmp_path):
-    url = (
-        request.getfixturevalue("postgresql").new_database() if request.param != "sqlite" else None
-    )
-    return Settings(tmp_path / "100% home", listen="127.0.0.1:0", database=url)
+from support import DOG_SENTENCE, LESSON, eventually, served
 
 
 def opened(settings):
@@ -62,6 +55,41 @@ def test_many_may_open_a_new_database_at_once(settings):
         list(pool.map(use, "abcd"))
     with opened(settings).read() as db:
         assert [row[0] for row in store.summaries(db)] == list("abcd")
+
+
+def test_a_first_revision_database_opens_whole(settings, toys, tmp_path):
+    """Its rows are today's, less the columns that came later."""
+    toys.save(tmp_path / "toys")
+    with served(tmp_path / "new") as client:
+        client.lexicon().load(tmp_path / "toys")
+    first = Database(settings, "lexicon", schema.MIGRATIONS, "0001")
+    with opened(Settings(tmp_path / "new")).read() as new, first.write() as old:
+        (tables := sa.MetaData()).reflect(old)
+        assert "jobs" not in tables.tables
+        for table in tables.sorted_tables:
+            if table.name in schema.metadata.tables:
+                rows = new.execute(sa.select(schema.metadata.tables[table.name])).mappings()
+                if rows := [{c.name: row.get(c.name, 72) for c in table.c} for row in rows]:
+                    old.execute(table.insert(), rows)
+    with served(settings.home, database=settings.database) as client:
+        lexicon = client.lexicon()
+        assert lexicon.words() == toys.words()
+        assert len({word.id for word in lexicon.words()}) == 6
+        assert lexicon.listen(DOG_SENTENCE) == toys.listen(DOG_SENTENCE)
+        assert lexicon.learning().events == 72
+        assert lexicon.word(toys.words()[0].word).surface is None
+
+
+def test_one_replica_at_a_time_has_a_lock(settings):
+    a, b = opened(settings), opened(settings)
+    with a.sole(1) as first, b.sole(1) as second, b.sole(2) as other:
+        assert (first, second, other) == (True, False, True)
+
+    def free():
+        with b.sole(1) as taken:
+            return taken
+
+    eventually(free)
 
 
 def test_a_newer_database_is_refused(settings):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ostend_services.segment import distances, dtw, live, recurrence, search
+from ostend_services.segment import distances, dtw, live, phrases, recurrence, search
 from ostend_services.segment.cache import FeatureCache
-from ostend_services.segment.frames import Frames
+from ostend_services.segment.frames import Detail, Frames, Segment
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -163,3 +163,27 @@ def test_a_stream_finds_what_a_search_does(rng, chunk):
         groups += spotter.push(recording[n : n + chunk], speech[n : n + chunk])
     heard = [(m.start, m.end, m.id, m.distance) for (m,) in [*groups, *spotter.finish()]]
     assert heard == [(*match[:3], pytest.approx(match[3], abs=1e-4)) for match in wanted]
+
+
+@given(seeds)
+def test_the_exhaustive_search_gives_the_papers_distance_for_every_run(rng):
+    def detail():
+        edges = np.cumsum([0, *rng.integers(2, 6, 5)]) * 2
+        path = np.column_stack([rng.integers(1, 4, 5), edges[:-1], edges[1:]]).astype(np.int32)
+        posteriors = rng.dirichlet(np.ones(4), edges[-1]).astype(np.float32)
+        return Detail(posteriors, path, np.float32([0.9, 0.8, 0.7, 0.85]))
+
+    both = detail(), detail()
+    frames = [Frames("", np.zeros((len(d.posteriors) // 2, 1)), d.stay, d) for d in both]
+    runs, nats = phrases.run_distances(*both)
+    assert len(runs) == 6 * 6
+    for run, found in zip(runs.reshape(-1, 2, 2), nats, strict=True):
+        hmm = distances.Hmm(
+            [
+                Segment(f, f.detail.path[first, 1] // 2, f.detail.path[last, 2] // 2)
+                for f, (first, last) in zip(frames, run, strict=True)
+            ]
+        )
+        assert found == pytest.approx(
+            (hmm.from_one(0, [1]) + hmm.from_one(1, [0]))[0] / 2, abs=1e-3
+        )

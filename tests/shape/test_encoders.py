@@ -10,7 +10,7 @@ from PIL import Image
 
 import faces
 from ostend import Event, InputError, OstendError, Photo
-from ostend_services.shape import outline, paper
+from ostend_services.shape import compare, outline, paper
 from ostend_services.shape.compare import Sets
 from support import BLANK_IMAGE, LESSON, drawing, image_file, ostend, polygon
 
@@ -149,3 +149,12 @@ def test_a_lexicon_keeps_the_encoder_that_it_began_with(fresh, events, encoder):
         fresh.observe(events[:1], encoder="outline")
     with pytest.raises(InputError, match="embeddings"):
         fresh.observe([Event(events[0].audio, [np.ones(3)])])
+
+
+def test_products_with_halves_are_those_with_floats():
+    rng = np.random.default_rng(0)
+    halves = (rng.normal(size=(50, 37)) * 10.0 ** rng.integers(-7, 0, (50, 37))).astype(np.float16)
+    halves[0], views = 0, rng.uniform(-1, 1, (3, 37)).astype(np.float32)
+    normal = np.where(np.abs(halves) < 2.0**-14, 0, halves).astype(np.float32)
+    found = compare.half_products(views, halves.view(np.uint16))
+    assert np.allclose(found, views @ normal.T, atol=1e-6)

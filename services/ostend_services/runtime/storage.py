@@ -37,7 +37,7 @@ class Database:
         with self.read() as connection:
             current = self._revision(connection)
         if current != head:
-            self._migrate(migrations, current)
+            self._migrate(migrations, current, head)
 
     def read(self) -> contextlib.AbstractContextManager[sa.Connection]:
         """A consistent view, which neither waits for a writer nor holds one up."""
@@ -104,7 +104,7 @@ class Database:
             )
         )
 
-    def _migrate(self, migrations: Path, current: str | None) -> None:
+    def _migrate(self, migrations: Path, current: str | None, head: str) -> None:
         from alembic import command, config, script
 
         settings = config.Config()
@@ -115,7 +115,7 @@ class Database:
             raise Conflict("NEWER_DATABASE", message)
         settings.attributes["version_table"] = self._versions
         with self.write() as settings.attributes["connection"]:
-            command.upgrade(settings, "head")
+            command.upgrade(settings, head)
 
 
 def _sqlite(path: Path) -> sa.Engine:

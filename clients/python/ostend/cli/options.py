@@ -1,5 +1,6 @@
 """Options that many commands share, and the client that they ask for."""
 
+import contextlib
 import signal
 import sys
 import threading
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ostend.errors import OstendError
 from ostend.local import LocalServer
 
 if TYPE_CHECKING:
@@ -74,3 +76,19 @@ def until_interrupted() -> Iterator["Pcm"]:
     if sys.stderr.isatty():
         print("Listening; Ctrl-C ends.", file=sys.stderr)
     return microphone.record(stop)
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise typer.BadParameter(f"{address} is not of the form HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+@contextlib.contextmanager
+def listening_on(address: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot listen on {address}; give another with --listen ({error.strerror})"
+        raise OstendError("CANNOT_LISTEN", message) from None

@@ -1,5 +1,6 @@
 """Commands that teach words, listen for them, and curb false alarms."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 import ostend
-from ostend.cli import output
+from ostend.cli import options, output
 from ostend.cli.lexicon import print_words
 from ostend.cli.options import (
     Encoder,
@@ -152,4 +153,27 @@ def threshold(
         client.lexicon(lexicon).set_threshold(word, score)
 
 
-COMMANDS = (teach, listen, calibrate, threshold)
+def wyoming(
+    lexicon: LexiconName = "default",
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:10400",
+    insecure: Annotated[
+        bool, typer.Option("--insecure", help="Listen beyond loopback. Wyoming has no credentials.")
+    ] = False,
+    server: Server = None,
+) -> None:
+    """Offer a lexicon's words to Home Assistant as wake words."""
+    host, port = options.host_and_port(listen)
+    if host not in ("127.0.0.1", "localhost", "::1") and not insecure:
+        message = f"{listen} is open to other machines; --insecure lets anyone there use the words"
+        raise ostend.OstendError("UNGUARDED", message)
+    import asyncio
+
+    try:
+        from ostend import bridge
+    except ModuleNotFoundError:
+        raise ostend.OstendError("NOT_INSTALLED", "this needs: pip install wyoming") from None
+    with contextlib.suppress(KeyboardInterrupt), options.listening_on(listen):
+        asyncio.run(bridge.serve(server, lexicon, host, port))
+
+
+COMMANDS = (teach, listen, calibrate, threshold, wyoming)

@@ -10,7 +10,7 @@ from ostend_services.lexicon.learning.information import Ranking, maximise
 from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.speech import Ints
 
-SHUFFLES = 100
+SHUFFLES, _FEW = 100, 10
 FALSE_LESSONS = 0.01
 """The chance that unrelated pairs give a word as strong as a lone word must be."""
 FALSE_SHARE = 0.05
@@ -47,14 +47,13 @@ def doubt(confirmed: int, rejected: int) -> float:
     return math.log(2) * min(max(rejected - confirmed / 2, -2), 8)
 
 
-def measure(lesson: Lesson, ranking: Ranking, origins: Ints, doubt: float) -> Chance:
+def measure(lesson: Lesson, ranking: Ranking, origins: Ints, doubt: float, found: float) -> Chance:
+    """A few shuffles are enough if they do as well as the best evidence that was `found`."""
     nothing, rng = np.zeros(len(lesson.scenes), bool), np.random.default_rng(0)
-    best = [
-        maximise(
-            ranking, origins, rng.permutation(lesson.scenes), lesson.rings, nothing
-        ).evidence.max()
-        for _ in range(SHUFFLES)
-    ]
+    best: list[float] = []
+    while len(best) < SHUFFLES and (len(best) != _FEW or found > np.mean(best)):
+        scenes = rng.permutation(lesson.scenes)
+        best.append(float(maximise(ranking, origins, scenes, lesson.rings, nothing).evidence.max()))
     scale = max(1.0, float(np.std(best)) * math.sqrt(6) / math.pi)
     mode = float(np.mean(best)) - np.euler_gamma * scale
     return Chance(mode + SELECTION + scale * doubt, scale)

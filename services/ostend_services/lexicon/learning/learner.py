@@ -14,11 +14,11 @@ from ostend_services.lexicon.speech import Acoustics, Flags, Ints, Span, Speech
 
 MIN_EVENTS = 12
 _NEIGHBOURS = 3
-_SECOND_NAME = 1e-4
-"""A thing's further name must beat chance by far: its first name's company would often pass."""
-_COLOUR_LEAD, _COLOUR_DOUBT = 2.5, 2.0
-"""Things of a kind often share a colour. So a word is for a colour only if that has this many times
-the evidence that shape has, and it must beat chance by this many more nats."""
+_SECOND_NAME = 0.01
+"""A thing's further name must pass as a lone word would: the first names do not vouch for it."""
+_COLOUR_LEAD, _COLOUR_DOUBT = 1.5, 2.0
+"""A colour word has this many times the evidence that shape gives it, and beats chance by this
+many more nats."""
 
 
 def learn(
@@ -46,19 +46,15 @@ def learn(
     distances, _ = acoustics.nearest([t.whole() for t in templates], lesson.utterances)
     yield "choosing words", 0.75
     pool = _Pool(templates, origins, Ranking.of(distances))
-    of_colour = np.zeros(len(origins), bool)
+    words, of_shape = [], np.ones(len(origins), bool)
     if colours is not None:
         nothing = np.zeros(len(lesson.scenes), bool)
         by_shape, by_colour = (pool.peak(way, nothing).evidence for way in (lesson, colours))
-        of_colour = by_colour > _COLOUR_LEAD * by_shape
-    words = _choose(lesson, pool, ~of_colour, acoustics, doubt)
-    if colours is not None:
-        found = _choose(colours, pool, of_colour, acoustics, doubt + _COLOUR_DOUBT)
-        words += [
-            dataclasses.replace(word, colour=True)
-            for word in found
-            if not any(_same_sound(word, other) for other in words)
-        ]
+        led = by_colour > _COLOUR_LEAD * by_shape
+        found = _choose(colours, pool, led, acoustics, doubt + _COLOUR_DOUBT, [])
+        words = [dataclasses.replace(w, colour=True) for w in found if _of_many_shapes(w, lesson)]
+        of_shape = ~led if words else of_shape
+    words += _choose(lesson, pool, of_shape, acoustics, doubt, list(words))
     return sorted(words, key=lambda word: -word.bits)
 
 
@@ -73,15 +69,24 @@ class _Pool:
     def peak(self, lesson: Lesson, explained: Flags) -> Peak:
         return maximise(self.ranking, self.origins, lesson.scenes, lesson.rings, explained)
 
+    def mostly_in(self, events: Flags, peak: Peak) -> Flags:
+        """The candidates of which most matches are in these events."""
+        matched = np.arange(self.ranking.events.shape[1]) < peak.hits[:, None]
+        return np.asarray(2 * (events[self.ranking.events] & matched).sum(axis=1) > peak.hits)
+
 
 def _choose(
-    lesson: Lesson, pool: _Pool, untried: Flags, acoustics: Acoustics, doubt: float
+    lesson: Lesson,
+    pool: _Pool,
+    allowed: Flags,
+    acoustics: Acoustics,
+    doubt: float,
+    taken: Sequence[Found],
 ) -> list[Found]:
     """Take candidates best first, and let each word explain its events away."""
-    explained = np.zeros(len(lesson.scenes), bool)
-    if (pool.peak(lesson, explained).evidence * untried).max() <= chance.SELECTION:
-        return []
-    luck = chance.measure(lesson, pool.ranking, pool.origins, doubt)
+    explained, untried = np.zeros(len(lesson.scenes), bool), allowed.copy()
+    most = float((pool.peak(lesson, explained).evidence * untried).max())
+    luck = chance.measure(lesson, pool.ranking, pool.origins, doubt, most)
     named = np.zeros(len(lesson.distances), bool)
     firsts: list[tuple[float, Found]] = []
     further: list[Found] = []
@@ -95,6 +100,9 @@ def _choose(
         if polished is None:
             continue
         word, said = polished
+        if any(_same_sound(word, other) for other in taken):
+            untried &= ~pool.mostly_in(said, peak)
+            continue
         if named[word.scenes].mean() < 0.5:
             firsts.append((evidence, word))
         elif evidence > luck.bar(_SECOND_NAME) and explained[said].mean() < 0.5:
@@ -105,6 +113,13 @@ def _choose(
         named[word.scenes] = True
     real = luck.real([evidence for evidence, _ in firsts])
     return [word for _, word in firsts[:real]] + further
+
+
+def _of_many_shapes(word: Found, lesson: Lesson) -> bool:
+    """Things of a kind often share a colour. Their name goes to their look-alikes too."""
+    others = lesson.distances[word.scenes].argsort(axis=1, kind="stable")[:, 1:4]
+    others = others[:, : len(word.scenes) - 1]
+    return len(word.scenes) >= 3 and bool(np.isin(others, word.scenes).mean() < 0.45)
 
 
 def _same_sound(a: Found, b: Found) -> bool:

@@ -1,0 +1,1 @@
+"""The studio: a page for teaching by webcam and microphone, as a client of the services."""

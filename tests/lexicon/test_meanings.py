@@ -1,0 +1,109 @@
+"""Colour words, second names, taught things, and which picture an utterance means."""
+
+import io
+import wave
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ostend import Event, InputError, Pcm
+from ostend.inputs import image_message
+from ostend.v1 import lexicon_pb2, lexicon_pb2_grpc
+from support import (
+    BLANK_IMAGE,
+    DOG_SENTENCE,
+    LESSON,
+    NO_NAME_SENTENCE,
+    RATE,
+    drawing,
+    polygon,
+    samples_of,
+)
+
+DOG, FISH, LADDER = (LESSON / f"new/{name}.jpg" for name in ("dog", "fish", "ladder"))
+FORMS = [
+    lambda colour: polygon(colour=colour),
+    lambda colour: drawing("ellipse", (40, 40, 200, 200), colour),
+    lambda colour: drawing("rectangle", (30, 95, 210, 145), colour),
+    lambda colour: drawing("polygon", (120, 30, 210, 200, 30, 200), colour),
+]
+
+
+def test_words_for_colours(fresh, events):
+    """What was said for each toy is said for one colour, on four forms."""
+    colours = {"dog": "red", "ball": "green", "fish": "navy", "rocket": "orange"}
+    shown = (
+        Event(e.audio, FORMS[n % 4](colours[e.images[0].parts[-3]]))
+        for n, e in enumerate(events[:48])
+    )
+    assert [word.colour for word in fresh.learn(shown).words] == [True] * 4
+    (red,) = fresh.listen(DOG_SENTENCE)
+    star = (120, 20, 145, 100, 220, 120, 145, 140, 120, 220, 95, 140, 20, 120, 95, 100)
+    new = [drawing("polygon", star, colour) for colour in ("green", "red")]
+    assert [word.word for word in fresh.look(new[1])] == [red.word]
+    assert fresh.which(DOG_SENTENCE, new).best == 1
+
+
+def test_two_names_for_one_thing(fresh, events):
+    dogs, balls = events[:12], events[12:24]
+    renamed = [Event(ball.audio, dog.images) for dog, ball in zip(dogs, balls, strict=True)]
+    fresh.learn([*dogs, *renamed, *events[24:]])
+    heard = fresh.listen(DOG_SENTENCE) + fresh.listen(LESSON / "new/who-threw-the-ball-so-far.opus")
+    assert len({word.word for word in heard}) == 2
+    assert {word.word for word in fresh.look(DOG)} == {word.word for word in heard}
+
+
+def test_a_word_is_heard_with_its_thing_and_seen_with_its_sound(toys, name_of, channel):
+    assert "/dog/" in toys.listen(DOG_SENTENCE)[0].image
+    request = lexicon_pb2.LookRequest(
+        lexicon="toys", images=[image_message(DOG)], include_sounds=True
+    )
+    sound = lexicon_pb2_grpc.LexiconServiceStub(channel).Look(request).sounds[name_of["dog"]]
+    assert sound == toys.word(name_of["dog"]).sounds[0]
+    with wave.open(io.BytesIO(sound)) as file:
+        alone = np.pad(np.frombuffer(file.readframes(RATE), "<i2"), RATE // 2)
+    assert [word.word for word in toys.listen(Pcm(alone, RATE))] == [name_of["dog"]]
+
+
+def test_which_picture_is_meant(toys):
+    choice = toys.which(DOG_SENTENCE, [FISH, BLANK_IMAGE, DOG])
+    assert choice.best == 2 and choice.scores[1] == 0
+    assert toys.which(DOG_SENTENCE, [FISH, LADDER]).best is None
+    assert toys.which(NO_NAME_SENTENCE, [DOG]).best is None
+    with pytest.raises(InputError, match="image 2: the file is not an image"):
+        toys.which(DOG_SENTENCE, [DOG, b"text"])
+
+
+def test_a_taught_word_can_have_pictures(fresh, sayings):
+    fresh.teach([("Rex", sayings["dog"][0], [DOG]), ("swim", sayings["fish"][0])])
+    fresh.teach([("Rex", sayings["dog"][1])])
+    assert [word.word for word in fresh.look(DOG)] == ["Rex"]
+    assert fresh.look(FISH) == []
+    assert Image.open(io.BytesIO(fresh.word("Rex").pictures[0])).size == Image.open(DOG).size
+
+
+def test_the_surface_peaks_inside_and_near_the_score(toys):
+    for word in toys.words():
+        surface = toys.word(word.word).surface
+        assert surface.bits.max() == pytest.approx(word.score, rel=0.5)
+        assert surface.bits[-1, -1] < surface.bits.max() / 2
+
+
+def test_the_papers_learner_finds_names_and_its_control_finds_what_is_common(fresh, toys, events):
+    names = {
+        str(event.audio): [(word.start, word.end) for word in heard]
+        for event, heard in zip(events, toys.listen_each(e.audio for e in events), strict=True)
+    }
+
+    def on_names(words):
+        return sum(any(a < (w.start + w.end) / 2 < b for a, b in names[w.audio]) for w in words)
+
+    words = fresh.learn(events, method="cell").words
+    assert on_names(words[:6]) >= 4 and len(words) <= 15
+    assert fresh.word(words[0].word).surface.bits.max() == pytest.approx(words[0].score, rel=0.3)
+    assert len(fresh.listen(Pcm(samples_of(events[0].audio), RATE), best=True)) >= 1
+    control = fresh.learn(method="audio-only").words
+    assert control and fresh.word(control[0].word).surface is None
+    with pytest.raises(InputError, match="only default, cell and audio-only"):
+        fresh.learn(method="other")
