@@ -33,8 +33,8 @@ def samples_of(path: Path) -> audio.Samples:
 
 @contextlib.contextmanager
 def server(*services: str, one_core: bool = False, files=(), home=None):
-    """`ostend serve` with an empty `home`, but for any encoders' `files`. Gives a client, the address
-    and the process's id."""
+    """`ostend serve` in `home`, or an empty one with any encoders' `files`. Gives a client, the
+    address and the process's id."""
     pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
     with tempfile.TemporaryDirectory() as empty:
         home = home or empty

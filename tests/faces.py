@@ -6,8 +6,9 @@ from fractions import Fraction
 import av
 import cv2
 import numpy as np
+from PIL import Image
 
-from support import RATE
+from support import RATE, samples_of
 
 LABELS = ("p", "b", "t", "d")
 """The lips show only which of the pairs it is. The sound tells all four apart."""
@@ -77,3 +78,15 @@ def clip(label, seed, times=None, change=lambda frame, seconds: frame, silent=Fa
     times = np.arange(0, SECONDS, 0.04) if times is None else times
     samples, frames = sound(label, rng), map(change, pictures(label, times, rng), times)
     return video_file(frames, times, None if silent else samples, **options)
+
+
+def film(events, blank=False):
+    """Each event's picture is on show from just before it is said, after a blank frame."""
+    frames, times, sounds, now = [], [], [], 0.0
+    for event in events:
+        picture = np.asarray(Image.open(event.images[0]).convert("RGB").resize((200, 200)))
+        frames += [0 * picture, picture * (not blank)]
+        times += [now, now + 0.3]
+        sounds.append(np.pad(samples_of(event.audio), (RATE * 4 // 5, 0)))
+        now += len(sounds[-1]) / RATE
+    return video_file(frames, times, np.concatenate(sounds))

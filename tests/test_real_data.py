@@ -33,7 +33,8 @@ def test_phone_error(client, data):
 
 def test_words_are_learned_heard_and_seen(fresh, data):
     folder = data / "words/libri"
-    words = fresh.learn(ostend.read_events(folder / "events.csv")).words
+    events = ostend.read_events(folder / "events.csv")
+    words = fresh.learn(ostend.Event(event.audio, event.images[::3]) for event in events).words
     kind = {
         w.word: Counter(Path(p).parts[-3] for p in w.images).most_common(1)[0][0] for w in words
     }
@@ -50,6 +51,18 @@ def test_words_are_learned_heard_and_seen(fresh, data):
     photos = [p for name in set(kind.values()) for p in (data / "eth80" / name).glob("10/?0.jpg")]
     seen = zip(photos, fresh.look_each(photos), strict=True)
     assert np.mean([bool(found) and kind[found[0].word] == p.parts[-3] for p, found in seen]) > 0.6
+
+
+def test_two_names_for_one_thing(fresh, data):
+    """What was said for pears is said for apples too."""
+    events = ostend.read_events(data / "words/libri/events.csv")
+    words = fresh.learn(
+        ostend.Event(event.audio, str(event.images[0]).replace("/pear/", "/apple/"))
+        for event in events
+    ).words
+    names = {word.word for word in words if "/apple/" in word.images[0]}
+    assert len(names) == 2
+    assert {word.word for word in fresh.look(data / "eth80/apple/01/00.jpg")} == names
 
 
 ALTERATIONS = {

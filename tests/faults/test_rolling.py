@@ -63,7 +63,7 @@ def served(monkeypatch):
 
 
 def while_listening(lexicon, speech, work):
-    """One sentence over and over, as calls and as a stream. Gives the rounds, and what was heard."""
+    """One sentence over and over, as calls and as a stream. Gives the rounds and the words."""
     done, rounds, sentence = threading.Event(), [0], np.pad(speech, (0, 4 * RATE - len(speech)))
 
     def chunks():

@@ -2,25 +2,11 @@
 
 import shutil
 
-import numpy as np
 import pytest
-from PIL import Image
 
 import faces
 from ostend import InputError, Narration, read_events
-from support import DOG_SENTENCE, LESSON, RATE, ostend, samples_of
-
-
-def film(events, blank=False):
-    """Each event's picture is on show from just before it is said, after a blank frame."""
-    frames, times, sounds, now = [], [], [], 0.0
-    for event in events:
-        picture = np.asarray(Image.open(event.images[0]).convert("RGB").resize((200, 200)))
-        frames += [0 * picture, picture * (not blank)]
-        times += [now, now + 0.3]
-        sounds.append(np.pad(samples_of(event.audio), (RATE * 4 // 5, 0)))
-        now += len(sounds[-1]) / RATE
-    return faces.video_file(frames, times, np.concatenate(sounds))
+from support import DOG_SENTENCE, LESSON, ostend
 
 
 def test_a_folder_for_each_thing(tmp_path, events):
@@ -40,7 +26,7 @@ def test_a_folder_for_each_thing(tmp_path, events):
 
 
 def test_a_narrated_video(fresh, events, address, tmp_path):
-    (tmp_path / "toys.mkv").write_bytes(film(events))
+    (tmp_path / "toys.mkv").write_bytes(faces.film(events))
     run = ostend("learn", tmp_path / "toys.mkv", "-l", fresh.name, "--server", address, "--json")
     assert len(run.lines) == 6
     assert run.lines[0]["images"][0].startswith(f"{tmp_path}/toys.mkv#t=")
@@ -49,6 +35,6 @@ def test_a_narrated_video(fresh, events, address, tmp_path):
 
 
 def test_a_video_with_nothing_to_see_is_refused(fresh, events):
-    for video in (film(events[:2], blank=True), DOG_SENTENCE):
+    for video in (faces.film(events[:2], blank=True), DOG_SENTENCE):
         with pytest.raises(InputError, match="no object is found"):
             fresh.observe([Narration(video)])

@@ -1,4 +1,4 @@
-"""Colour words, second names, taught things, and which picture an utterance means."""
+"""Colour words, taught things, and which picture an utterance means."""
 
 import io
 import wave
@@ -45,13 +45,17 @@ def test_words_for_colours(fresh, events):
     assert fresh.which(DOG_SENTENCE, new).best == 1
 
 
-def test_two_names_for_one_thing(fresh, events):
-    dogs, balls = events[:12], events[12:24]
-    renamed = [Event(ball.audio, dog.images) for dog, ball in zip(dogs, balls, strict=True)]
-    fresh.learn([*dogs, *renamed, *events[24:]])
-    heard = fresh.listen(DOG_SENTENCE) + fresh.listen(LESSON / "new/who-threw-the-ball-so-far.opus")
-    assert len({word.word for word in heard}) == 2
-    assert {word.word for word in fresh.look(DOG)} == {word.word for word in heard}
+@pytest.mark.parametrize("other", [1, 3], ids=["ball", "rocket"])
+def test_like_names_for_like_things_stay_apart(fresh, events, other):
+    """In this voice, dog has the vowel of ball and of rocket. Here its thing is like theirs too."""
+    forms = {0: (40, 60, 200, 180), other: (40, 85, 200, 155)}
+    shown = [
+        Event(e.audio, drawing("ellipse", forms[n // 12]) if n // 12 in forms else e.images)
+        for n, e in enumerate(events)
+    ]
+    assert len(fresh.learn(shown).words) == 6
+    names = [[word.word for word in fresh.look(drawing("ellipse", box))] for box in forms.values()]
+    assert names[0] == [word.word for word in fresh.listen(DOG_SENTENCE)] != names[1]
 
 
 def test_a_word_is_heard_with_its_thing_and_seen_with_its_sound(toys, name_of, channel):

@@ -72,7 +72,7 @@ def good(samples, exported):
             "audio_features": wire.pack([n % 2]),
             "video_features": wire.pack([n]),
         }
-        for n in range(8)
+        for n in range(16)
     ]
     clips = [{"clip": {"tokens": tokens}}, {"commit": {}}]
     x, dog, when = {"lexicon": "x"}, {"lexicon": "x", "word": "dog"}, {"seconds": 5}
@@ -81,8 +81,16 @@ def good(samples, exported):
         "phoneme.Recognize": {"audio": sounds[1], "include_features": True, "include_detail": True},
         "phoneme.StreamingRecognize": [{"config": {"format": layout}}, {"audio": pcm}],
         "segment.Search": {"speech": speech, "queries": [part], "recordings": [0]},
-        "segment.StreamingSearch": [{"config": {"format": layout, "queries": queries}}, {"audio": pcm}],
-        "segment.Compare": {"speech": speech, "segments": [part, {}], "pairs": pairs, "distance": 2},
+        "segment.StreamingSearch": [
+            {"config": {"format": layout, "queries": queries}},
+            {"audio": pcm},
+        ],
+        "segment.Compare": {
+            "speech": speech,
+            "segments": [part, {}],
+            "pairs": pairs,
+            "distance": 2,
+        },
         "segment.FindRecurrences": {"speech": speech, "pairs": pairs, "distance": 2},
         "segment.Align": {"speech": speech, "groups": [{"members": [part, {}], "rivals": [{}]}]},
         "shape.Encode": {"images": [picture, raw], "videos": [video], "include_mask": True},
@@ -94,9 +102,15 @@ def good(samples, exported):
             {"commit": {}},
         ],
         "lexicon.ObserveEvent": {
-            "lexicon": "z", "recording": {"audio": sounds[1]}, "pictures": [{"image": raw}], "time": when,
+            "lexicon": "z",
+            "recording": {"audio": sounds[1]},
+            "pictures": [{"image": raw}],
+            "time": when,
         },
-        "lexicon.Teach": {"lexicon": "w", "examples": [{"word": "a", "audio": sounds[1], "pictures": [{"image": raw}]}]},
+        "lexicon.Teach": {
+            "lexicon": "w",
+            "examples": [{"word": "a", "audio": sounds[1], "pictures": [{"image": raw}]}],
+        },
         "lexicon.Listen": x | {"audio": sounds[0], "words": ["dog"]},
         "lexicon.StreamingListen": [{"config": x | {"format": layout}}, {"audio": pcm}],
         "lexicon.Calibrate": dog | {"recordings": [{"audio": sounds[1]}], "clear": True},
@@ -110,8 +124,13 @@ def good(samples, exported):
         "fusion.Train": [{"begin": {"model": "m", "system": "late", "replace": True}}, *clips],
         "fusion.Evaluate": [{"begin": {"systems": ["late"], "folds": 2, "repeats": 1}}, *clips],
         "fusion.Classify": {"clip": {"video": video, "tokens": [{"start": {}, "end": half}]}},
-        "fusion.Fuse": {"labels": list("pbtd"), "audio": vectors, "video": vectors, "snr_db": [0] * 4},
-    }  # fmt: skip
+        "fusion.Fuse": {
+            "labels": list("pbtd"),
+            "audio": vectors,
+            "video": vectors,
+            "snr_db": [0] * 4,
+        },
+    }
 
 
 def spoiled_bytes(data, rng):

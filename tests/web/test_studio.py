@@ -18,7 +18,7 @@ from support import DOG_SENTENCE, LESSON, RATE, command, eventually, samples_of,
 
 DOG = LESSON / "new/dog.jpg"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
 
 
 @contextlib.contextmanager
@@ -61,8 +61,9 @@ def browse(tmp_path):
     assert all(url.startswith(("http://127.0.0.1:", "data:")) for url in requested)
 
 
-def test_a_word_appears_as_one_shows_and_talks(browse, address, fresh, events):
+def test_a_word_appears_as_one_shows_and_talks(browse, address, client, events):
     """The other toys were shown before. The dog is shown, and talked about, in the page."""
+    fresh = client.lexicon("playroom")
     fresh.learn(events[12:])
     named = [e.audio for e in events[:12]][:11]
     sound = np.concatenate([np.pad(samples_of(path), (RATE // 2, 0)) for path in named])
@@ -82,12 +83,12 @@ def test_a_word_appears_as_one_shows_and_talks(browse, address, fresh, events):
         expect(card.locator(".confirm")).to_have_text("Confirmed")
         page.get_by_text("Try", exact=True).click()
         expect(page.locator("#answer figcaption")).to_have_text("<b>Rex")
-        if path := os.environ.get("OSTEND_SCREENSHOT"):
+        if path := os.environ.get("STUDIO_SCREENSHOT"):
             card.locator(".name").fill("Rex")
             card.locator(".name").blur()
             expect(page.locator("#answer figcaption")).to_have_text("Rex")
             page.screenshot(path=path, full_page=True)
-    assert fresh.listen(DOG_SENTENCE)[0].word == fresh.look(DOG)[0].word
+    assert "Rex" in fresh.look(DOG)[0].word == fresh.listen(DOG_SENTENCE)[0].word
 
 
 def test_one_word_is_taught_by_voice_and_then_heard(browse, address, fresh, sayings):

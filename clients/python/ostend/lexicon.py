@@ -12,6 +12,7 @@ from ostend.connection import Connection
 from ostend.errors import InputError, NotFoundError, ServerError
 from ostend.lessons import Event, Narration
 from ostend.results import Calibrated, HeardWord, Learned, SeenWord, Taught, Word
+from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
 
@@ -276,7 +277,7 @@ class Lexicon:
             with inputs.opened(file) as stream:
                 while data := stream.read(_PIECE_BYTES):
                     yield pb.ImportRequest(data=data)
-            yield pb.ImportRequest(commit={})
+            yield pb.ImportRequest(commit=common_pb2.Commit())
 
         for reply in self._connection.converse(self._stub.Import, requests()):
             progress(reply.progress.stage, reply.progress.fraction)

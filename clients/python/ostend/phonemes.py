@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -110,7 +111,8 @@ def _requests(
 
 
 def _update(reply: pb.StreamingRecognizeResponse, began: int = 0) -> Update:
-    for item in (*reply.phones, *reply.interim, *reply.utterances) if began else ():
+    timed: list[Any] = [*reply.phones, *reply.interim, *reply.utterances] if began else []
+    for item in timed:
         item.start.seconds += began
         if item.HasField("end"):
             item.end.seconds += began

@@ -65,17 +65,17 @@ def add(db: sa.Connection, lexicon: Lexicon, events: Iterable[Event]) -> int:
 def every(db: sa.Connection, lexicon: Lexicon) -> list[Event]:
     """In the order observed."""
     pictures, mine = defaultdict(list), _events.c.lexicon_id == lexicon.id
-    query = sa.select(_links.c["event_id", "picture_id"]).join(_events).where(mine)
+    query = sa.select(*_links.c["event_id", "picture_id"]).join(_events).where(mine)
     for event, picture in db.execute(query):
         pictures[event].append(picture)
-    query = sa.select(_events.c["id", "recording_id", "source", "observed_at", "passing"])
+    query = sa.select(*_events.c["id", "recording_id", "source", "observed_at", "passing"])
     rows = db.execute(query.where(mine).order_by("id"))
     return [Event(recording, sorted(pictures[n]), *rest) for n, recording, *rest in rows]
 
 
 def shown(db: sa.Connection, lexicon: Lexicon) -> dict[int, tuple[int, ...]]:
     """Each observed recording's pictures. Events that share a recording are one utterance."""
-    pictures = defaultdict(set)
+    pictures: dict[int, set[int]] = defaultdict(set)
     for event in every(db, lexicon):
         pictures[event.recording].update(event.pictures)
     return {recording: tuple(sorted(ids)) for recording, ids in pictures.items()}
@@ -143,8 +143,15 @@ def erase(
             new.append(word)
         elif examples:  # Its template holds a trace of its rivals too, so it is always made anew.
             kept = [picture for picture in word.prototypes if picture not in pictures]
-            changes = {"template": hearing.NO_TEMPLATE, "ceiling": None, "prototypes": kept}
-            new.append(dataclasses.replace(word, examples=examples, **changes))  # type: ignore[arg-type]
+            new.append(
+                dataclasses.replace(
+                    word,
+                    examples=examples,
+                    prototypes=kept,
+                    template=hearing.NO_TEMPLATE,
+                    ceiling=None,
+                )
+            )
         elif not word.rejected:
             lost.append(word.name)
     store.replace_words(db, lexicon, old, new)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ostend import wire
+from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
 from ostend_services.lexicon import events, narration, schema, store
@@ -167,7 +168,7 @@ def as_lesson(request: pb.ObserveEventRequest) -> Iterator[pb.ObserveRequest]:
     yield from (pb.ObserveRequest(picture=picture) for picture in request.pictures)
     recording = pb.ObservedAudio(audio=given.audio, source=given.source, events=[event])
     yield pb.ObserveRequest(recording=recording)
-    yield pb.ObserveRequest(commit={})
+    yield pb.ObserveRequest(commit=common_pb2.Commit())
 
 
 def seconds_of(moment: Timestamp) -> float:

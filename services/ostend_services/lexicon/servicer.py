@@ -236,7 +236,9 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def DeleteEvents(
         self, request: pb.DeleteEventsRequest, context: Context
     ) -> pb.DeleteEventsResponse:
-        if not any(map(request.HasField, ("source", "since", "until"))):
+        if not (
+            request.HasField("source") or request.HasField("since") or request.HasField("until")
+        ):
             raise BadInput("NO_CONDITION", "say which events: give a source, or times")
         source = messages.source(request.source) if request.HasField("source") else None
         since = observing.seconds_of(request.since)

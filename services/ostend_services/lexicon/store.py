@@ -79,15 +79,16 @@ def add_pictures(
         db.execute(query.values(encoder=encoder_for(db, lexicon.name, encoder)))
     if encoder == "given":
         sizes = {len(picture.content()[0]) for picture in pictures if picture.content}
-        if len({*sizes, _view_size(db, lexicon)} - {None}) > 1:
+        if len({*sizes, _view_size(db, lexicon)} - {0}) > 1:
             raise BadInput("BAD_TENSOR", "a lexicon's embeddings must all have the same length")
     return add_sources(db, schema.pictures, lexicon, pictures)
 
 
-def _view_size(db: sa.Connection, lexicon: Lexicon) -> int | None:
-    """The size of its pictures' encodings, if it has any."""
+def _view_size(db: sa.Connection, lexicon: Lexicon) -> int:
+    """The size of its pictures' encodings, or 0 if it has none."""
     size = sa.func.length(schema.pictures.c.encoding)
-    return db.scalar(sa.select(size).where(schema.pictures.c.lexicon_id == lexicon.id).limit(1))
+    query = sa.select(size).where(schema.pictures.c.lexicon_id == lexicon.id).limit(1)
+    return int(db.scalar(query) or 0)
 
 
 def delete(db: sa.Connection, lexicon: Lexicon) -> None:
@@ -116,7 +117,7 @@ def add_sources(
 ) -> dict[bytes, int]:
     """The id of each digest. One that is held already only takes its new place of origin."""
     sources = list(sources)
-    query = sa.select(table.c["digest", "id", "source", "offset_seconds"]).filter_by(
+    query = sa.select(*table.c["digest", "id", "source", "offset_seconds"]).filter_by(
         lexicon_id=lexicon.id
     )
     held = {

@@ -136,8 +136,8 @@ class _Distances:
         table[np.ix_(old, old)] = self._table[np.ix_(places[old], places[old])]
         for rows, columns in ((new, np.arange(len(sets))), (old, new)):
             if len(rows) and len(columns):
-                references = seeing.view_sets([sets[n] for n in columns], self._colour)
-                found = self._eyes.distances([sets[n] for n in rows], references)
+                references = seeing.view_sets([sets[n] for n in columns.tolist()], self._colour)
+                found = self._eyes.distances([sets[n] for n in rows.tolist()], references)
                 table[np.ix_(rows, columns)] = found
         self._places, self._table = {views: n for n, views in enumerate(sets)}, table
         return (table + table.T) / 2

@@ -134,6 +134,5 @@ def _kinship(old: Word, new: Word) -> int:
     """A word keeps only its clearest examples, so after much new speech it may share none."""
     if set(old.prototypes).isdisjoint(new.prototypes):
         return 0
-    return sum(a.overlaps(b) for a in old.examples for b in new.examples) + (
-        old.phones == new.phones
-    )
+    shared = sum(a.overlaps(b) for a in old.examples for b in new.examples)
+    return shared + (old.phones == new.phones)

@@ -36,7 +36,10 @@ def _windows(samples: Samples, taper: Samples, hop: int) -> Matrix:
     padded = np.zeros(((len(samples) - WINDOW) // hop + 1, _POINTS), np.float32)
     for t in range(len(padded)):
         window, row = samples[t * hop : t * hop + WINDOW], padded[t]
-        mean = np.float32(window.sum() / WINDOW)
+        total = np.float32(0)
+        for sample in window:  # numba's own sum would load scipy at every start.
+            total += sample
+        mean = total / np.float32(WINDOW)
         for n in range(WINDOW):
             row[n] = (window[n] - mean) * taper[n]
     return padded

@@ -24,7 +24,8 @@ def shared_phrases(a: Frames, b: Frames, max_matches: int) -> Floats:
             for edge in (0, 1)
         ]
     )
-    scores, found = NATS_A_FRAME * (spans @ [-1, 1, -1, 1]) / 2 - nats, []
+    scores = NATS_A_FRAME * (spans @ [-1, 1, -1, 1]) / 2 - nats
+    found: list[list[float]] = []
     while len(found) < max_matches and scores.max(initial=0) > 0:
         best = scores.argmax()
         found.append([*(spans[best] // DETAIL_A_FRAME), scores[best]])

@@ -49,7 +49,8 @@ def set_distances(queries: Sets, some: range, references: Sets) -> Floats:
     if len(references) < len(references.stored):
         cosines = _best_matches(cosines, references.bounds)
     if len(some) < len(cosines):
-        cosines = np.add.reduceat(cosines, bounds[:-1] - bounds[0]) / np.diff(bounds)[:, None]
+        cosines = np.add.reduceat(cosines, bounds[:-1] - bounds[0])
+        cosines /= np.diff(bounds)[:, None]
     return np.asarray(np.maximum(0, 1 - cosines), np.float32)
 
 

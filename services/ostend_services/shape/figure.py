@@ -149,7 +149,7 @@ def background_gaussian(rim: Floats) -> tuple[Floats, NDArray[np.float64]]:
     for _ in range(3):
         squares = np.square((rim - mean) @ _whitening(covariance).T) @ _ONES
         near = rim[squares <= max(3.5**2, np.sort(squares)[len(rim) // 2])]
-        scatter, (mean,) = cv2.calcCovarMatrix(near, None, cv2.COVAR_NORMAL | cv2.COVAR_ROWS)
+        scatter, (mean,) = cv2.calcCovarMatrix(near, mean[None], cv2.COVAR_NORMAL | cv2.COVAR_ROWS)
         covariance = scatter / len(near) + _NOISE
     return mean, covariance
 

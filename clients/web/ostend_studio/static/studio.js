@@ -65,7 +65,7 @@ const show = {
     if (card.word?.word !== word.word) $(".name", card).value = word.word;
     card.word = word;
     const merit = word.taught ? "taught" : `${word.score.toFixed(2)} bits${word.colour ? ", a colour" : ""}`;
-    $(".about", card).textContent = `/${word.phones.join(" ")}/ · ${merit} · heard ${word.examples}×`;
+    $(".about", card).textContent = `/${word.phones.join(" ")}/\n${merit} · ${word.examples} examples`;
     $(".pictures", card).replaceChildren(
       ...word.pictures.map((src) => Object.assign(new Image(), { src, alt: "A thing that it names" })),
     );

@@ -94,7 +94,7 @@ def maximum_mutual_information(
 ) -> tuple[Floats, Flags]:
     """Each hypothesis's greatest I(A;V) in bits, and those that lie within both its radii."""
     count, scenes = len(spans), hypotheses.scenes
-    ranking, every = Ranking.of(apart, np.finfo(np.float32).max), np.arange(count)
+    ranking, every = Ranking.of(apart, float(np.finfo(np.float32).max)), np.arange(count)
     peak = maximise(ranking, every, scenes, hypotheses.rings, np.zeros(count, bool))
     heard = apart.argsort(axis=1, kind="stable").argsort(axis=1) < peak.hits[:, None]
     members = heard & (hypotheses.rings[np.ix_(scenes, scenes)] <= peak.ring[:, None])

@@ -10,6 +10,7 @@ from ostend_services.lexicon.learning.information import MAX_RADIUS, Peak, Ranki
 from ostend_services.lexicon.learning.lesson import Lesson
 from ostend_services.lexicon.learning.polishing import Found, Matches, polish
 from ostend_services.lexicon.learning.proposal import propose
+from ostend_services.lexicon.learning.splitting import split
 from ostend_services.lexicon.speech import Acoustics, Flags, Ints, Span, Speech
 
 MIN_EVENTS = 12
@@ -99,6 +100,8 @@ def _choose(
         polished = polish(lesson, acoustics, pool.templates[best], pool.origins[best], explained)
         if polished is None:
             continue
+        if parted := split(polished[0], lesson, acoustics):
+            polished = polish(parted[0], acoustics, *parted[1:], explained) or polished
         word, said = polished
         if any(_same_sound(word, other) for other in taken):
             untried &= ~pool.mostly_in(said, peak)

@@ -1,6 +1,7 @@
 """Learning as a job; events' sources; and words' ids, channels, confirmations and surfaces."""
 
 import uuid
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,14 +11,15 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    for table, name, kind, default in [
+    added: list[tuple[str, str, Any, Any]] = [
         ("events", "source", sa.Text, ""),
         ("events", "passing", sa.Boolean, sa.false()),
         ("words", "uid", sa.Text, ""),
         ("words", "colour", sa.Boolean, sa.false()),
         ("words", "confirmed", sa.Boolean, sa.false()),
         ("words", "surface", sa.LargeBinary, ""),
-    ]:
+    ]
+    for table, name, kind, default in added:
         op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
     words = sa.table(
         "words", sa.column("id"), sa.column("uid"), sa.column("surface", sa.LargeBinary)
