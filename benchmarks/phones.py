@@ -90,9 +90,12 @@ def main() -> None:
         heading("System", "Phone error %", "Boundary F1 %", "Times real time")
         systems = {
             "Ostend, default": recognise(client, truth),
+            "Ostend, small": recognise(client, truth, "small"),
             "Ostend, paper": recognise(client, truth, "paper"),
             "PocketSphinx allphone": allphone(truth),
         }
+        for model in ("", "small", "paper"):  # Each is loaded on its first call.
+            client.phones(Pcm(sounds[0], RATE), model=model)
         for name, work in systems.items():
             began = time.perf_counter()
             guesses = list(work)

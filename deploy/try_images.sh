@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the five images with podman, runs them read-only on loopback, and does the main job
+# Builds the images with podman, runs them read-only on loopback, and does the main job
 # against them with the `ostend` on PATH. BASE names another base image, and PODMAN another command.
 set -eu
 cd "$(dirname "$0")/.."
@@ -39,3 +39,11 @@ ostend learn $lesson/events.csv
 ostend listen $lesson/new/his-rocket-went-up-very-fast.opus
 ostend look $lesson/new/rocket.jpg
 ostend fusion classify $lesson/new/his-rocket-went-up-very-fast.opus --server 127.0.0.1:17355
+
+$podman build --quiet --layers --format docker --network host -f deploy/Dockerfile -t ostend-studio \
+    ${BASE:+--build-arg BASE=$BASE} --build-arg SERVICE=studio . > /dev/null
+id=$($podman run --detach --network host --read-only --cap-drop ALL --no-healthcheck \
+    --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 -e OSTEND_TOKEN -e OSTEND_SERVER \
+    ostend-studio ostend studio --no-browser --listen 127.0.0.1:17360)
+started="$started $id"
+curl --silent --show-error --fail --noproxy '*' --retry 10 --retry-connrefused http://127.0.0.1:17360/ | grep '<title>'

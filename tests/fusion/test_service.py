@@ -225,6 +225,25 @@ def test_the_papers_systems_are_evaluated_and_drawn(address, folder):
     assert Image.open(io.BytesIO((folder / "plot.png").read_bytes())).width > 500
 
 
+def test_a_table_and_noise_of_ones_own_and_the_commands_for_models(decide, address, folder):
+    def fusion(*arguments):
+        run = ostend("fusion", *arguments, "--server", address, cwd=folder)
+        assert (run.status, run.err) == (0, "")
+        return run
+
+    (folder / "table.csv").write_text("label,place,voicing\np,1,0\nb,1,1\nt,0,0\nd,0,1\n")
+    own = ["tokens.csv", "--system", "df-1", "--table", "table.csv", "--json"]
+    assert fusion("train", *own, "-m", "own").lines[0]["features"] == ["place", "voicing"]
+    noisy = ["--noise", DOG_SENTENCE, "--snr", "-20", "--folds", "3", "--repeats", "1"]
+    means = {(r["system"], r["snr_db"]): r["mean"] for r in fusion("eval", *own, *noisy).lines}
+    assert means["audio-only", None] > means["audio-only", -20]
+    fusion("export", "own", "own.onnx")
+    assert onnxruntime.InferenceSession(folder / "own.onnx").get_inputs()
+    fusion("delete", "own", "--yes")
+    names = [model["name"] for model in fusion("models", "--json").lines]
+    assert "faces" in names and "own" not in names
+
+
 def test_leave_one_out(client):
     found = client.fusion.evaluate(vectors(12), systems=["late", "default"], folds=12, repeats=1)
     assert [a.system for a in found][2:] == ["late", "default-audio", "default-video", "default"]

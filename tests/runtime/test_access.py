@@ -62,6 +62,7 @@ def test_a_token_may_do_only_what_it_is_granted(start, tokens, sayings):
     assert (
         reason(reader.lexicon("own").delete)
         == reason(reader.lexicon("own").teach, examples)
+        == reason(reader.lexicon("own").save, tokens.with_name("export"))
         == "NOT_ALLOWED"
     )
     assert (

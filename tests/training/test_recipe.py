@@ -87,7 +87,10 @@ def test_train_resumes_and_exports_a_model_that_the_service_loads(
         f"new/{p.name};{p.stem.replace('-', ' ')};{p.stem[0]}" for p in LESSON.glob("new/*.opus")
     ]
     write(tmp_path, {"corpus.csv": "\n".join(["Audio;Text;Talker", *rows])})
-    arguments = ["train", "corpus.csv", "--out", "mine", "--net", net, "--hold-out", "y", "--steps"]
+    arguments = ["train", "corpus.csv", "--out", "mine", "--net", net, "--hold-out", "y"]
+    arguments += ["--synthetic"] * (net == "default" and bool(shutil.which("espeak-ng"))) + [
+        "--steps"
+    ]
     first, second = (ostend(*arguments, steps, cwd=tmp_path) for steps in (1, 3))
     assert (first.status, first.err, second.status) == (0, "", 0)
     assert "6 of 6 recordings aligned" in first.out and "held-out talker y" in first.out

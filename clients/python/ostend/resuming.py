@@ -13,6 +13,8 @@ from ostend.v1 import common_pb2
 PATIENCE_SECONDS = 15
 _CONTEXT_SECONDS = 10
 """How much is heard again before the point that results had reached."""
+_CONNECT_SECONDS = 6
+"""A stream that lasts longer than this had reached a server. Any other fails at once."""
 _KEPT_BYTES, _PIECE_BYTES = 64 << 20, 256 << 10
 _FINAL = ("STREAM_IDLE", "DEADLINE_EXCEEDED", "INTERNAL", "NOT_SERVED")
 
@@ -37,16 +39,16 @@ class Stream:
         """Each with the second at which its stream began, and whether that is a later stream."""
         deadline, resumed = 0.0, False
         while True:
-            first, began = self._first, time.monotonic()
+            first, began, answered = self._first, time.monotonic(), False
             try:
                 for reply in self._connection.converse(method, requests(self._from(first))):
-                    began = 0
+                    answered = True
                     yield first // self._second, resumed, reply
                 return
             except ServerError as error:
-                if time.monotonic() - began > 6:  # It got through, or it would have failed by now.
-                    deadline = time.monotonic() + PATIENCE_SECONDS
                 asked = error.reason in ("DRAINING", "MODEL_CHANGED")
+                if asked or answered or time.monotonic() - began > _CONNECT_SECONDS:
+                    deadline = time.monotonic() + PATIENCE_SECONDS
                 hopeless = error.reason in _FINAL or self._connection.is_private
                 if not asked and (hopeless or time.monotonic() > deadline):
                     raise

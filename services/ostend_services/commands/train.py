@@ -37,6 +37,9 @@ def train(
         Path | None,
         typer.Option(metavar="FOLDER", help="Clips of up to a minute for wav2vec2 to label."),
     ] = None,
+    synthetic: Annotated[
+        bool, typer.Option("--synthetic", help="Fit the embedding on espeak-ng's languages too.")
+    ] = False,
     hold_out: Annotated[
         list[str] | None,
         typer.Option(
@@ -51,7 +54,7 @@ def train(
     with needing_torch():
         from ostend_services.phoneme.training import recipe
     plan = recipe.Plan(
-        corpora, out, work, net, steps, noise, untranscribed, frozenset(hold_out or [])
+        corpora, out, work, net, steps, noise, untranscribed, frozenset(hold_out or []), synthetic
     )
     with in_one_line(), output.progress() as update:
         recipe.train(plan, update, lambda line: print(output.plain(line), flush=True))

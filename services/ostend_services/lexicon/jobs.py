@@ -18,7 +18,7 @@ from ostend_services.lexicon.store import Lexicon
 from ostend_services.runtime import calls, logs
 from ostend_services.runtime.storage import Database
 
-_POLL_SECONDS, _WAIT_SECONDS = 2, 0.03
+_POLL_SECONDS, _WAIT_SECONDS = 2, 0.1
 
 Work = Generator[tuple[str, float], None, str]
 """Yields its stage and the share done, and returns advice."""
@@ -135,7 +135,7 @@ class Runner:
             if mine and job.asked > job.answered:
                 list(self._answer(lexicon, job.asked, job.method, own=True))
                 self._woken.set()  # Other replicas may have stored events meanwhile.
-        time.sleep(2 * _WAIT_SECONDS)  # A call that waits for the lock gets its turn.
+        time.sleep(1.5 * _WAIT_SECONDS)  # A call that waits for the lock gets its turn.
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ import grpc
 from ostend import wire
 from ostend.v1 import common_pb2, lexicon_pb2_grpc
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import BadInput, Conflict, about
+from ostend_services.errors import BadInput, Conflict, Unavailable, about
 from ostend_services.lexicon import (
     archive,
     editing,
@@ -248,6 +248,8 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
             with self._database.write() as db:
                 count, lost = events.erase(db, store.same(db, lexicon), source, since, until)
             self._library.forget(lexicon)
+        with contextlib.suppress(Unavailable):  # They are deleted, and any later call can do this.
+            self._library.ready(lexicon.name)
         return pb.DeleteEventsResponse(events=count, words=lost)
 
     def Export(self, request: pb.ExportRequest, context: Context) -> Iterator[pb.ExportResponse]:

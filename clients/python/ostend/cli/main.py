@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.metadata import entry_points
 from typing import Annotated, Any
 
 import typer
@@ -35,7 +34,6 @@ def main() -> None:
         rich_markup_mode=None,
         callback=_root,
     )
-    added: list[Any] = [point.load() for point in entry_points(group="ostend.commands")]
     own: list[Any] = [
         *lexicon.COMMANDS,
         *spotting.COMMANDS,
@@ -46,9 +44,16 @@ def main() -> None:
         segments.compare,
         shapes.shapes,
     ]
-    for command in own + added:
-        app.command(command.__name__.rstrip("_"))(command)
-    app.add_typer(fusion.app, name="fusion")
+    commands = {command.__name__.rstrip("_"): command for command in own}
+    if (name := "".join(sys.argv[1:2])) in commands:  # Building them all takes a tenth of a second.
+        app.command(name)(commands[name])
+    else:
+        from importlib.metadata import entry_points
+
+        commands |= {point.name: point.load() for point in entry_points(group="ostend.commands")}
+        for name, command in commands.items():
+            app.command(name)(command)
+        app.add_typer(fusion.app, name="fusion")
     try:
         app(prog_name="ostend")
     except OstendError as error:

@@ -252,7 +252,8 @@ class LexiconServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Export(self, request, context):
-        """Gives a whole lexicon as one file, in pieces. archive.proto describes it.
+        """Gives a whole lexicon as one file, in pieces. archive.proto describes it. As that holds every
+        recording, a token that may only read cannot call it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

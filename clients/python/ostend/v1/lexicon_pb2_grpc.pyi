@@ -79,7 +79,9 @@ class LexiconServiceStub:
     a word that has none left is deleted.
     """
     Export: _grpc.UnaryStreamMultiCallable[_lexicon_pb2.ExportRequest, _lexicon_pb2.ExportResponse]
-    """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+    """Gives a whole lexicon as one file, in pieces. archive.proto describes it. As that holds every
+    recording, a token that may only read cannot call it.
+    """
     Import: _grpc.StreamStreamMultiCallable[_lexicon_pb2.ImportRequest, _lexicon_pb2.ImportResponse]
     """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit."""
     ListLexicons: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]
@@ -138,7 +140,9 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     a word that has none left is deleted.
     """
     Export: _aio.UnaryStreamMultiCallable[_lexicon_pb2.ExportRequest, _lexicon_pb2.ExportResponse]  # type: ignore[assignment]
-    """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+    """Gives a whole lexicon as one file, in pieces. archive.proto describes it. As that holds every
+    recording, a token that may only read cannot call it.
+    """
     Import: _aio.StreamStreamMultiCallable[_lexicon_pb2.ImportRequest, _lexicon_pb2.ImportResponse]  # type: ignore[assignment]
     """Creates a lexicon from such a file, whole or not at all. Send begin, the pieces, then commit."""
     ListLexicons: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListLexiconsRequest, _lexicon_pb2.ListLexiconsResponse]  # type: ignore[assignment]
@@ -290,7 +294,9 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _lexicon_pb2.ExportRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_lexicon_pb2.ExportResponse], _abc.AsyncIterator[_lexicon_pb2.ExportResponse]]:
-        """Gives a whole lexicon as one file, in pieces. archive.proto describes it."""
+        """Gives a whole lexicon as one file, in pieces. archive.proto describes it. As that holds every
+        recording, a token that may only read cannot call it.
+        """
 
     @_abc_1.abstractmethod
     def Import(

@@ -39,6 +39,12 @@ class Batches:
         inputs, labels = zip(*(self._row(frames) for _ in range(rows)), strict=True)
         return np.stack(inputs), np.stack(labels)
 
+    def render(self, sounds: Sequence[Samples], frames: int) -> Matrix:
+        """Features of other speech, each row after a tenth of a second."""
+        size = frames * HOP + 2 * MARGIN
+        rows = (np.pad(sound, (10 * HOP, size))[:size] for sound in sounds)
+        return np.stack([self._augment(row, HOP, frames) for row in rows])
+
     def _render(
         self, pieces: Sequence[tuple[Samples, Labels]], hop: int, frames: int, heard: int
     ) -> tuple[Matrix, Labels]:

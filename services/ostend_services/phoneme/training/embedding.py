@@ -1,10 +1,12 @@
 """The embedding head, fitted on the finished net.
 
 A contrastive loss draws together the frames at the same place in the same word, whoever says it
-and whatever is said around it, and pushes all others apart.
+and whatever is said around it, and pushes all others apart. Synthetic speech adds the sounds of
+other languages.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ostend_services.media.audio import Samples
 from ostend_services.phoneme.features import STRIDE
 from ostend_services.phoneme.phones import SILENCE, STATES, STATES_PER_PHONE
 from ostend_services.phoneme.training.align import UNKNOWN, Aligned
@@ -55,6 +58,21 @@ def hear(network: Network, batches: Batches) -> tuple[Tensor, Tensor]:
     kept = (labels != UNKNOWN) & ~(silent & (torch.rand(labels.shape) < 0.8))
     rows = torch.arange(ROWS)[:, None].expand_as(labels)
     return hidden[kept].bfloat16(), torch.stack([labels * ~silent, rows], dim=2)[kept]
+
+
+def hear_phrases(
+    network: Network, batches: Batches, phrases: Iterator[Samples], number: int
+) -> tuple[Tensor, Tensor]:
+    """As `hear`, with no labels to go by: each phrase is heard in three voices and rooms, and each
+    40 ms of it is a class. `number` sets this batch's classes apart from all others."""
+    sounds = [sound for sound in itertools.islice(phrases, ROWS // 3) for _ in range(3)]
+    inputs = torch.from_numpy(batches.render(sounds, FRAMES))
+    with torch.no_grad(), fast_arithmetic():
+        hidden = network.eval()(inputs, *network.at_rest(len(sounds)))[0][:, network.delay :]
+        silence = network.log_states(hidden)[:, ::STRIDE, :STATES_PER_PHONE].exp().sum(dim=2)
+    rows, steps = (silence < 0.5).nonzero().T
+    labels = -1 - (number * ROWS + rows // 3) * FRAMES - steps // 2
+    return hidden[rows, steps].bfloat16(), torch.stack([labels, rows], dim=1)
 
 
 def fit_embedder(

@@ -8,13 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from ostend_services.errors import BadInput
 from ostend_services.media import audio
 from ostend_services.phoneme.features import FRONT_ENDS
 from ostend_services.phoneme.model import Model
-from ostend_services.phoneme.training import align, corpora, embedding, export, fit, scoring
+from ostend_services.phoneme.training import (
+    align,
+    corpora,
+    embedding,
+    export,
+    fit,
+    scoring,
+    synthetic,
+)
 from ostend_services.phoneme.training.background import write_background
 from ostend_services.phoneme.training.batches import Batches
 from ostend_services.phoneme.training.default_network import DefaultNetwork, small_network
@@ -44,10 +53,13 @@ class Plan:
     noise: Path | None = None
     untranscribed: Path | None = None
     hold_out: frozenset[str] = frozenset()
+    synthetic: bool = False
 
 
 def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     """Every stage but the last two keeps its work in `plan.work`, and goes on from there."""
+    if plan.synthetic:
+        synthetic.check()
     recordings = [recording for path in plan.corpora for recording in corpora.read_corpus(path)]
     if unknown := plan.hold_out - {recording.talker for recording in recordings}:
         message = (
@@ -83,21 +95,7 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
             say(f"step {step} of {plan.steps}: loss {sum(losses) / len(losses):.3f}")
             losses = []
 
-    by_word = Batches(FRONT_ENDS[network.front_end], embedding.labelled_by_word(corpus), noises, 1)
-    rounds = range(min(150, 1 + plan.steps // 20))
-    heard = [
-        embedding.hear(network, by_word) for _ in _shown("listening", rounds, len(rounds), progress)
-    ]
-    embedder = embedding.Embedder(heard[0][0].shape[1])
-    updates = 20 * len(heard)
-    list(
-        _shown(
-            "fitting the embedding",
-            embedding.fit_embedder(embedder, heard, updates),
-            updates,
-            progress,
-        )
-    )
+    embedder = _embedder(network, corpus, noises, plan, progress)
     progress("exporting", 0)
     calibration = torch.from_numpy(batches.draw(fit.ROWS, fit.FRAMES)[0])
     export.export(
@@ -112,6 +110,28 @@ def train(plan: Plan, progress: Progress, say: Callable[[str], None]) -> None:
     for talker in _shown("measuring", sorted(plan.hold_out), len(plan.hold_out), progress):
         errors, phones = scoring.phone_errors(model, [a for a in aligned if a.talker == talker])
         say(f"held-out talker {talker}: {errors} errors in {phones} phones")
+
+
+def _embedder(
+    network: Network,
+    corpus: Sequence[align.Aligned],
+    noises: Sequence[audio.Samples],
+    plan: Plan,
+    progress: Progress,
+) -> embedding.Embedder:
+    batches = Batches(FRONT_ENDS[network.front_end], embedding.labelled_by_word(corpus), noises, 1)
+    rounds, phrases = min(150, 1 + plan.steps // 20), synthetic.phrases(np.random.default_rng(0))
+    total = rounds + 2 * rounds * plan.synthetic
+    heard = [
+        embedding.hear(network, batches)
+        if n < rounds
+        else embedding.hear_phrases(network, batches, phrases, n)
+        for n in _shown("listening", range(total), total, progress)
+    ]
+    embedder, updates = embedding.Embedder(heard[0][0].shape[1]), 20 * rounds
+    fitting = embedding.fit_embedder(embedder, heard, updates)
+    list(_shown("fitting the embedding", fitting, updates, progress))
+    return embedder
 
 
 def _labelled(plan: Plan, progress: Progress) -> list[corpora.Recording]:
