@@ -11,10 +11,16 @@ import numpy as np
 from lwake import features
 
 from common import heading, parser, percent, row, rows, samples_of, server
+from ostend import Pcm
 from ostend_services.media.audio import RATE
 
 SETS = ("commands/other-talkers", "arabic/other-talkers", "arabic/same-talker")
-OTHER_SOUND = ("phones/**/*.opus", "words/*/audio/**/*.opus", "grid/*.mp4", "noise/*.opus")
+OTHER_SOUND = {
+    "read English": ("phones/**/*.opus", "words/libri/audio/**/*.opus"),
+    "Mboshi": ("words/mboshi/audio/**/*.opus",),
+    "GRID": ("grid/*.mp4",),
+    "babble": ("noise/*.opus",),
+}
 LOW_THRESHOLD = 0.4
 
 
@@ -71,12 +77,17 @@ def own_scores(client, data: Path, name: str):
 
 
 def false_alarms(data: Path, lexicons, scores: np.ndarray) -> None:
-    files = [path for pattern in OTHER_SOUND for path in sorted(data.glob(pattern))]
-    hours, alarms = sum(len(samples_of(file)) for file in files) / RATE / 3600, []
     for lexicon in lexicons:
         for word in lexicon.words():
             lexicon.set_threshold(word.word, LOW_THRESHOLD)
-        alarms += [word.score for heard in lexicon.listen_each(files) for word in heard]
+    hours, alarms = 0, []
+    heading("Other sound", "Hours", "False alarms an hour at the default")
+    for name, patterns in OTHER_SOUND.items():
+        sounds = [samples_of(path) for pattern in patterns for path in sorted(data.glob(pattern))]
+        length, given = sum(map(len, sounds)) / RATE / 3600, [Pcm(s, RATE) for s in sounds]
+        found = [w.score for one in lexicons for heard in one.listen_each(given) for w in heard]
+        row(name, f"{length:.2f}", sum(score >= 0.5 for score in found) / length / len(lexicons))
+        hours, alarms = hours + length, alarms + found
     alarms, total = sorted([*alarms, LOW_THRESHOLD], reverse=True), hours * len(lexicons)
     heading(
         f"Own voice; {len(lexicons)} lexicons on {hours:.1f} hours",

@@ -8,7 +8,7 @@ import time
 import numpy as np
 from dtaidistance import dtw_ndim
 
-from common import heading, parser, peak_megabytes, row, rows, samples_of, server
+from common import cpu_seconds, heading, parser, peak_megabytes, row, rows, samples_of, server
 from ostend import Pcm, wire
 from ostend.inputs import audio_message
 from ostend.v1 import phoneme_pb2, phoneme_pb2_grpc, segment_pb2, segment_pb2_grpc
@@ -77,37 +77,38 @@ def listening(data, speech: np.ndarray) -> None:
         samples_of(folder / r["audio"]) for r in listed if (r["trial"], r["role"]) == ("0", "query")
     ]
     cuts = [(f"cut {n}", Pcm(speech[n * RATE // 2 :][: RATE // 2], RATE)) for n in range(1200)]
-    heading("Listening live", "Figure")
-    with server(one_core=True) as (client, _, _):
+    heading("Listening", "Figure")
+    with server(one_core=True) as (client, _, pid):
         lexicon = client.lexicon()
         lexicon.teach(examples + cuts)
         for word in [w.word for w in lexicon.words() if w.word.startswith("cut")][980:]:
             lexicon.set_threshold(word, 1)
         words = [w.word for w in lexicon.words() if w.threshold < 1]
-        other, began = speech[-120 * RATE :], time.perf_counter()
-        list(
-            lexicon.listen_live((Pcm(c, RATE) for c in other.reshape(-1, RATE // 10)), words=words)
-        )
-        row(
-            f"{len(words)} words, 100 ms chunks, times real time",
-            120 / (time.perf_counter() - began),
-        )
+        other = speech[-120 * RATE :]
+        lexicon.listen(Pcm(other[:RATE], RATE), words=words)
+        whole = least_ms(lambda: lexicon.listen(Pcm(other, RATE), words=words))
+        row(f"{len(words)} words in a recording, times real time", 120_000 / whole)
+
+        def paced(sound: np.ndarray, size: int):
+            for end in range(size, len(sound), size):
+                time.sleep(max(0, began + end / RATE - time.perf_counter()))
+                yield Pcm(sound[end - size : end], RATE)
+
+        used, began = cpu_seconds(pid), time.perf_counter()
+        list(lexicon.listen_live(paced(other[: 30 * RATE], RATE // 10), words=words))
+        row("Live in 100 ms chunks, seconds a CPU second", 30 / (cpu_seconds(pid) - used))
 
         stream, began = (
             np.concatenate([np.zeros(2 * RATE, "f"), *said, np.zeros(RATE, "f")]),
             time.perf_counter(),
         )
 
-        def paced():
-            for end in range(320, len(stream), 320):
-                time.sleep(max(0, began + end / RATE - time.perf_counter()))
-                yield Pcm(stream[end - 320 : end], RATE)
-
         lags = [
-            time.perf_counter() - began - w.end for w in lexicon.listen_live(paced(), words=words)
+            time.perf_counter() - began - w.end
+            for w in lexicon.listen_live(paced(stream, 320), words=words)
         ]
         quantiles = " / ".join(f"{1000 * lag:.0f}" for lag in np.quantile(lags, [0.5, 0.95]))
-        row(f"20 ms chunks: ms after a word's end, median / 95% of {len(lags)}", quantiles)
+        row(f"Live in 20 ms chunks: ms after a word's end, median / 95% of {len(lags)}", quantiles)
 
 
 def main() -> None:

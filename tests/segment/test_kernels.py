@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ostend_services.segment import distances, dtw, live, phrases, recurrence, search
+from ostend_services.segment import averaging, distances, dtw, live, phrases, recurrence, search
 from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import Detail, Frames, Segment
 
@@ -187,3 +187,12 @@ def test_the_exhaustive_search_gives_the_papers_distance_for_every_run(rng):
         assert found == pytest.approx(
             (hmm.from_one(0, [1]) + hmm.from_one(1, [0]))[0] / 2, abs=1e-3
         )
+
+
+def test_consensus_is_low_where_the_members_fall_into_two_camps():
+    sounds = np.eye(4, dtype=np.float32)
+    said = [Frames("", sounds[[0] * 5 + [1 + n % 2] * 5], np.ones(10, "f")) for n in range(8)]
+    members = [Segment(frames, 0, 10) for frames in said]
+    found = averaging.align(members[0], members, 0)
+    assert found.consensus[:4] == pytest.approx(1) and found.consensus[-4:] == pytest.approx(0)
+    assert found.agreement[:, -1].mean() > 0.3

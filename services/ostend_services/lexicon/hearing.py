@@ -198,6 +198,7 @@ class Hearing:
                 wire.unpack(found.average.speech),
                 wire.unpack(found.seconds),
                 wire.unpack(found.agreement),
+                wire.unpack(found.consensus),
             )
             for found in self._call(self._segment.Align, request, listed).alignments
         ]

@@ -51,6 +51,8 @@ class Average:
     """(member, frame + 1): where each frame begins in each member."""
     agreement: Floats
     """(member, frame): the mean cosine with the other members."""
+    consensus: Floats
+    """(frame): the cosine that most pairs of members reach."""
 
 
 class Acoustics(Protocol):

@@ -10,6 +10,7 @@ from ostend_services.segment.frames import Floats, Frames, Ints, Segment
 
 _LEAST_LENGTH = 0.3
 _RIVALS_WEIGHT = 0.5
+_PAIRED, _DISSENTING_PAIRS = 32, 0.3
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Alignment:
     """(member, frame + 1): where each of the template's frames begins in each member's speech."""
     agreement: Floats
     """(member, frame): the mean cosine with the other members."""
+    consensus: Floats
+    """(frame): the cosine that most pairs of members reach."""
 
 
 def align(
@@ -41,7 +44,15 @@ def align(
         _, alike = _warp(target, [rival.window(slack) for rival in rivals])
         target = _full_length(target - _RIVALS_WEIGHT * alike.mean(axis=0))
     average = Frames(template.frames.model_id, target, speech)
-    return Alignment(average, edges, (warped * others).sum(axis=2))
+    return Alignment(average, edges, (warped * others).sum(axis=2), _consensus(warped))
+
+
+def _consensus(warped: Floats) -> Floats:
+    """Unlike a mean, this is low where the members fall into two camps that each agree."""
+    some = warped[:_PAIRED].transpose(1, 0, 2)
+    first, second = np.triu_indices(some.shape[1], min(1, some.shape[1] - 1))
+    cosines = np.sort((some @ some.transpose(0, 2, 1))[:, first, second], axis=1)
+    return np.asarray(cosines[:, int(_DISSENTING_PAIRS * len(first))])
 
 
 def _warp(target: Floats, windows: Sequence[Frames]) -> tuple[Ints, Floats]:

@@ -189,4 +189,5 @@ def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
         ),
         seconds=wire.pack(found.edges * FRAME_SECONDS),
         agreement=wire.pack(found.agreement),
+        consensus=wire.pack(found.consensus),
     )

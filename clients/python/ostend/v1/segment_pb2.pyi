@@ -668,6 +668,7 @@ class Alignment(_message.Message):
     AVERAGE_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     AGREEMENT_FIELD_NUMBER: _builtins.int
+    CONSENSUS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def average(self) -> _common_pb2.SpeechFeatures:
         """The members' mean direction at each frame, which can be used as a query. Always set."""
@@ -682,16 +683,21 @@ class Alignment(_message.Message):
     def agreement(self) -> _common_pb2.Tensor:
         """(member, frame) floats from -1 to 1: each member's mean cosine with the other members. Always set."""
 
+    @_builtins.property
+    def consensus(self) -> _common_pb2.Tensor:
+        """(frame) floats from -1 to 1: the cosine that 70% of the pairs of the first 32 members reach. Always set."""
+
     def __init__(
         self,
         *,
         average: _common_pb2.SpeechFeatures | None = ...,
         seconds: _common_pb2.Tensor | None = ...,
         agreement: _common_pb2.Tensor | None = ...,
+        consensus: _common_pb2.Tensor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "average", b"average", "seconds", b"seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "average", b"average", "consensus", b"consensus", "seconds", b"seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "average", b"average", "seconds", b"seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "average", b"average", "consensus", b"consensus", "seconds", b"seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

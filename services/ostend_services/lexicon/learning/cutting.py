@@ -9,9 +9,9 @@ from ostend_services.lexicon.speech import FRAME_SECONDS, Average, Floats, Span,
 
 CONTEXT_SECONDS = 0.4
 _SHORTEST_FRAMES, _CORE_FRAMES = 6, 9
-_LEVEL = 0.37
+_LEVEL = 0.3
 """How far agreement must be, from its height outside the word to its height at the core."""
-_PHONE_LEVEL, _DISSENTERS = 0.6, 0.12
+_PHONE_LEVEL = 0.6
 _VALLEY = 0.3
 """The shortfall of agreement, summed over frames, beyond which a word does not go on."""
 _SNAP_SECONDS = 0.07
@@ -54,8 +54,7 @@ def agreed_stretch(aligned: Average, bounds: Floats, same_phone: Floats) -> tupl
     more sharply at a word's ends than embeddings do, so they count too, where they are steady.
     """
     context, spoken = round(CONTEXT_SECONDS / FRAME_SECONDS), aligned.spoken > 0.5
-    smoothed = [_running_mean(member, 3) for member in aligned.agreement]
-    agreement = np.quantile(smoothed, _DISSENTERS, axis=0) * spoken
+    agreement = _running_mean(aligned.consensus, 3) * spoken
     core = _running_mean(agreement, _CORE_FRAMES)
     middle = context + int(core[context:-context].argmax())
     around, height = np.r_[:context, -context:0], max(0.05, float(core[middle]))

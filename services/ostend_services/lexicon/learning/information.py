@@ -77,6 +77,15 @@ def _n_log_n(events: int) -> Floats:
     return np.asarray(counts * np.log(counts))
 
 
+def most_information(distances: Floats, seen: Flags) -> float:
+    """The mean evidence, in nats, of the ten best acoustic radii."""
+    both, table = seen[distances.argsort()].cumsum().tolist(), _n_log_n(len(seen))
+    nats = (
+        evidence(b, n, both[-1], len(seen), table) for n, b in enumerate(both[: len(seen) // 2], 1)
+    )
+    return float(np.mean(sorted(nats)[-10:]))
+
+
 def mutual_information(heard: Flags, seen: Flags) -> float:
     """I(A;V) in bits."""
     joint = np.bincount(2 * heard + seen, minlength=4).reshape(2, 2) / len(heard)

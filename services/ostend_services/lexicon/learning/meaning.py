@@ -6,6 +6,8 @@ from ostend_services.lexicon.learning.information import MAX_RADIUS
 from ostend_services.lexicon.speech import Flags, Floats, Ints
 
 _PRIOR_INSIDE, _PRIOR_OUTSIDE = 0.5, 0.01
+_ALLOWANCE = 0.08
+"""A radius goes no farther than this beyond nine in ten of the word's own sayings."""
 
 
 def named_scenes(scenes: Ints, heard: Flags, inside: Flags) -> Flags:
@@ -32,6 +34,8 @@ def acoustic_radius(distances: Floats, meant: Flags, examples: int) -> float:
     `distances` are to each utterance's best match, and `meant` marks those about the word's thing.
     The very nearest of the others set no limit, as some of them do hold the word.
     """
-    typical = float(np.median(np.sort(distances[meant])[:examples]))
+    own = np.sort(distances[meant])[:examples]
+    typical, unsure = float(np.median(own)), 0.5 / examples
     near_miss = float(np.quantile(distances[~meant], 0.05)) if (~meant).any() else MAX_RADIUS
-    return max(0.05, typical + (0.75 - 0.5 / examples) * (near_miss - typical))
+    enough = float(np.quantile(own, 0.9)) + _ALLOWANCE + unsure
+    return max(0.05, min(enough, typical + (0.8 - unsure) * (near_miss - typical)))

@@ -10,6 +10,7 @@ from ostend_services.lexicon.learning.information import (
     Ranking,
     Surface,
     maximise,
+    most_information,
     mutual_information,
     surface,
 )
@@ -25,8 +26,9 @@ from ostend_services.lexicon.speech import (
 )
 
 _MEMBERS = 32
-_ROUNDS, _KEPT = 3, 0.94
+_ROUNDS, _KEPT, _KEPT_AT_FIRST = 3, 0.94, 0.75
 _RIVALS = 12
+_MARGINS, _WIDENING_COST, _ENOUGH = (MARGIN_SECONDS, 0.08, 0.14), 0.3, 8
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,16 @@ def polish(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
 ) -> tuple[Found, Flags] | None:
     """The word, and the events that it explains. None if too few sayings agree on it."""
-    matches, heard, inside, _ = _best_part(lesson, acoustics, template, origin, explained)
+    matches, heard, inside, first = _best_part(lesson, acoustics, template, origin, explained)
     examples: list[Span] = []
-    most = 0.0
+    most = _KEPT_AT_FIRST * first
     for _ in range(_ROUNDS):
         scenes = meaning.named_scenes(lesson.scenes, heard, inside)
         said = np.flatnonzero(heard & scenes[lesson.scenes])
         nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
         if len(members := matches.spans(lesson.utterances, nearest)) < 3:
             break
+        examples = examples or members
         cuts = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
         if len(cuts) < 3:
             break
@@ -103,10 +106,16 @@ def fit(
     def search(template: Speech) -> Matches:
         return Matches(*(found[0] for found in acoustics.nearest([template.whole()], utterances)))
 
-    plain = search(acoustics.average([examples])[0].speech)
+    def merit(margin: float) -> float:
+        distances = search(acoustics.average([examples], margin)[0].speech).distances
+        return most_information(distances, meant) * (1 - _WIDENING_COST * margin)
+
+    # A word that is cut a little short is still heard best whole. A few examples cannot show that.
+    margin = max(_MARGINS, key=merit) if len(examples) >= _ENOUGH else MARGIN_SECONDS
+    plain = search(acoustics.average([examples], margin)[0].speech)
     order = plain.distances.argsort(kind="stable")
     rivals = plain.spans(utterances, order[~meant[order]][:_RIVALS])
-    template = acoustics.average([examples], MARGIN_SECONDS, [rivals])[0].speech
+    template = acoustics.average([examples], margin, [rivals])[0].speech
     distances = search(template).distances
     radius = meaning.acoustic_radius(distances, meant, len(examples))
     return template, radius, distances
