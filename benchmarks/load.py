@@ -19,7 +19,7 @@ from ostend import Pcm, inputs
 from ostend.v1 import phoneme_pb2, phoneme_pb2_grpc
 from ostend_services.commands.demo import LESSON
 from ostend_services.media.audio import RATE, to_int16
-from streams import live
+from streams import delays, live
 
 SECONDS = 8
 
@@ -40,11 +40,12 @@ async def offered(address: str, request, pcm, rate: float):
             await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
             checks.append(time.perf_counter() - asked)
 
-        (lags, *_), *_ = await asyncio.gather(
-            live(stub, pcm[: SECONDS * RATE], RATE // 10, began),
+        replies, *_ = await asyncio.gather(
+            live(channel, pcm[: SECONDS * RATE], RATE // 10, began),
             *map(one, range(round(rate * SECONDS))),
             *map(check, range(2 * SECONDS)),
         )
+    lags = delays(replies, RATE // 10)[0]
     return outcomes, time.perf_counter() - began, max(checks), np.quantile(lags, 0.99)
 
 

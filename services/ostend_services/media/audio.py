@@ -90,8 +90,8 @@ def _whole_frames(
         pcm = np.frombuffer(data, dtype, whole * channels).reshape(whole, channels)
         spare = data[whole * size :]
         for start in range(0, whole, rate_hz):
-            block = pcm[start : start + rate_hz].astype(np.float32)
-            yield block / np.float32(32768) if dtype.kind == "i" else block
+            block = pcm[start : start + rate_hz]
+            yield block * np.float32(2**-15) if dtype.kind == "i" else block
     if spare:
         raise BadInput("BAD_PCM", f"the PCM ends part-way through a {size}-byte frame")
 
@@ -129,7 +129,7 @@ def _downmix(blocks: Iterable[Samples]) -> Iterator[Samples]:
             totals[channel] = sums[:, -1]
             opposed = sums[0, 1:] < -0.5 * np.sqrt(sums[1, 1:] * sums[2, 1:])
             mix = mix + np.where(opposed, -other, other)
-        yield mix / np.float32(block.shape[1])
+        yield mix / np.float32(block.shape[1]) if block.shape[1] > 1 else mix
 
 
 def _checked(blocks: Iterable[Samples], max_seconds: float) -> Iterator[Samples]:

@@ -1,21 +1,19 @@
 """One recording or stream on its way from samples to phones."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ostend_services.media.audio import RATE, Samples, join
 from ostend_services.phoneme.features import STRIDE, FeatureStream
-from ostend_services.phoneme.model import Model, Output, State
+from ostend_services.phoneme.model import Model, Output
 from ostend_services.phoneme.phones import PHONES, SILENCE, STATES_PER_PHONE
 from ostend_services.phoneme.spectrum import HOP, MARGIN, Matrix
 from ostend_services.phoneme.utterances import Utterance, UtteranceDetector
 from ostend_services.phoneme.viterbi import Decoder, Phone
 
 _BLOCK_SAMPLES = 8 * RATE
-
-Net = Callable[[Matrix, State], Output]
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,10 @@ class Heard:
 
 
 class Recognizer:
-    def __init__(self, model: Model, net: Net | None = None) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self._net = net or (lambda features, state: model.run([features], [state])[0])
         self._features = FeatureStream(model.front_end)
-        self._state = model.at_rest
+        self.state = model.at_rest
         self._steps = -model.delay_steps  # The net's first outputs are for times before the start.
         self._decoder = Decoder(model.loop)
         self._utterances = UtteranceDetector()
@@ -54,9 +51,13 @@ class Recognizer:
         yield self.finish(join(waiting))
 
     def push(self, samples: Samples) -> Heard | None:
+        features = self.features(samples)
+        return None if features is None else self._alone(features)
+
+    def features(self, samples: Samples) -> Matrix | None:
+        """The first half of `push`. The net's output for them, from `state`, goes to `decode`."""
         self.samples += len(samples)
-        features = self._features.push(samples)
-        return None if features is None else self._decode(features)
+        return self._features.push(samples)
 
     @property
     def settled(self) -> int:
@@ -74,13 +75,15 @@ class Recognizer:
         silence = -self.samples % step + self._model.delay_steps * step + MARGIN
         features = self._features.push(join([samples, np.zeros(silence, np.float32)]))
         assert features is not None
-        heard, rest = self._decode(features), self.guess()
+        heard, rest = self._alone(features), self.guess()
         events = heard.utterances + self._utterances.push(rest) + self._utterances.finish()
         return Heard(heard.posteriors, heard.embeddings, heard.phones + rest, events)
 
-    def _decode(self, features: Matrix) -> Heard:
-        output = self._net(features, self._state)
-        self._state = output.state
+    def _alone(self, features: Matrix) -> Heard:
+        return self.decode(self._model.run([features], [self.state])[0])
+
+    def decode(self, output: Output) -> Heard:
+        self.state = output.state
         early = max(0, -self._steps)
         real = self.samples // HOP - STRIDE * max(0, self._steps)
         self._steps += len(output.embeddings)

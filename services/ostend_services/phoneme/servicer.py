@@ -79,7 +79,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
     ) -> Iterator[pb.StreamingRecognizeResponse]:
         config = messages.first(requests, "config")
         model, chunks = self._model(config.model), sound.chunks(requests)
-        recognizer = Recognizer(model, None if config.whole_file else self._models[model].run)
+        recognizer = Recognizer(model)
 
         def news(heard: Heard, interim: bool = False) -> pb.StreamingRecognizeResponse:
             reply = pb.StreamingRecognizeResponse(
@@ -99,14 +99,16 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
                 yield from map(news, calls.in_turns(recognizer.whole(decode_file(file))))
             metrics.AUDIO_SECONDS.inc(recognizer.samples / RATE)
             return
+
+        def if_news(heard: Heard) -> pb.StreamingRecognizeResponse | None:
+            wanted = heard.phones or heard.utterances or config.interim or config.include_features
+            return news(heard, config.interim) if wanted else None
+
         calls.reached(0)
         for samples in sound.decode_pcm(chunks, config.format, math.inf):
             metrics.AUDIO_SECONDS.inc(len(samples) / RATE)
-            heard = recognizer.push(samples)
-            if heard and (
-                heard.phones or heard.utterances or config.interim or config.include_features
-            ):
-                yield news(heard, config.interim)
+            if reply := self._models[model].push(recognizer, samples, if_news):
+                yield reply
                 calls.reached(recognizer.settled * HOP / RATE)
         yield news(recognizer.finish(np.zeros(0, np.float32)))
 

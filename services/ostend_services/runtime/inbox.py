@@ -29,7 +29,8 @@ class Inbox:
             while (request := self._arrived.get(timeout=self._idle_seconds)) is not None:
                 if isinstance(request, Refusal):
                     raise request
-                self._taken.set()
+                if not self._taken.is_set():
+                    self._taken.set()
                 yield request
         except queue.Empty:
             message = f"the stream sent nothing for {self._idle_seconds:g} seconds"

@@ -108,7 +108,8 @@ def serve(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    sys.setswitchinterval(0.0005)  # A quick call must not wait long for a learner to yield.
+    if "lexicon" in settings.services:  # A quick call must not wait long for the learner to yield.
+        sys.setswitchinterval(0.001)
     server = Server(settings)
     try:
         metrics = _serve_metrics(settings)
