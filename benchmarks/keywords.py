@@ -117,7 +117,7 @@ def main() -> None:
             lexicons, scores = own_scores(client, data, name)
             peers = (peer_errors(data, name, method) for method in ("local-wake", "mfcc"))
             row(name, percent(scores < 0), *peers, percent(scores < 0.5))
-        false_alarms(data, lexicons, scores)
+        false_alarms(data, lexicons[:5], scores)
 
 
 if __name__ == "__main__":

@@ -17,14 +17,14 @@ def quantiles(seconds) -> list[int]:
 def main() -> None:
     data, rng = parser(__doc__).parse_args().data, random.Random(0)
     lesson = ostend.read_events(data / "words/libri/events.csv")
-    events = [(event.audio, rng.choice(event.images)) for event in lesson]
+    events = [(event.audio, rng.sample(event.images, 3)) for event in lesson]
     heading("ms", "Median", "95%", "Most")
     with server() as (client, _, _):
         lexicon, waits, done = client.lexicon(), [], 0
-        for first in (0, 200, len(events) - 40):  # Three stretches; what lies between goes in bulk.
+        for first in (0, 100, len(events) - 15):  # Three stretches; what lies between goes in bulk.
             if first:
                 lexicon.learn(ostend.Event(*event) for event in events[done:first])
-            for event in events[first : (done := first + 40)]:
+            for event in events[first : (done := first + 15)]:
                 began = time.perf_counter()
                 lexicon.observe_event(*event)
                 lexicon.wait()
@@ -33,7 +33,7 @@ def main() -> None:
         speech = to_int16(np.concatenate([samples_of(audio) for audio, _ in events[:200]]))
         sounds = (ostend.Pcm(piece, RATE) for piece in np.resize(speech, (100, 3 * RATE)))
         photos = iter(sorted(data.glob("eth80/*/09/*.jpg")))
-        for name, count, settle in (("at rest", 40, lexicon.wait), ("learning", 60, lambda: None)):
+        for name, count, settle in (("at rest", 20, lexicon.wait), ("learning", 80, lambda: None)):
             times = []
             for _ in range(count):
                 settle()

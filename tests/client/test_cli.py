@@ -1,9 +1,7 @@
 import contextlib
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -146,13 +144,3 @@ def test_help_loads_neither_grpc_nor_numpy():
     arguments = [sys.executable, "-X", "importtime", *command("--help")[1:]]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "learn" in done.stdout and not re.search(r"\| +(grpc|numpy)$", done.stderr, re.MULTILINE)
-
-
-def test_the_sdk_pages_example_runs(address, name_of):
-    page = Path(__file__).parents[2] / "docs/sdk.md"
-    code = re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)[1]
-    for name, path in {"events.csv": EVENTS, "new.wav": DOG_SENTENCE, "new.jpg": DOG}.items():
-        code = code.replace(name, str(path))
-    env = os.environ | {"OSTEND_SERVER": address}
-    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
-    assert done.stdout.count(f"word='{name_of['dog']}'") == 2

@@ -86,6 +86,7 @@ class Runner:
 
     def run_now(self, lexicon: Lexicon, method: str) -> Work:
         """Learn as part of the present call."""
+        calls.current.get().background = True
         with self.paused(lexicon):
             with self._database.write() as db:
                 asked = ask(db, store.same(db, lexicon), method)

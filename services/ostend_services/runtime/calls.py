@@ -26,7 +26,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-_BULK_NICENESS = 5
+_NICENESS = {False: 4, True: 14}
+"""Of bulk work, by whether it is in the background."""
 
 
 class Cancelled(Exception):
@@ -43,6 +44,8 @@ class Call:
         """A live stream's results are complete up to this many seconds."""
         given = {key: str(value) for key, value in context.invocation_metadata()} if context else {}
         self.authorization = given.get("authorization", authorization)
+        self.background = context is None or given.get("x-ostend-background") == "1"
+        """Whether its work gives way to that of other calls."""
         self.id = given.get("x-request-id", "")
         if not _REQUEST_ID.fullmatch(self.id):
             self.id = f"{random.getrandbits(64):016x}"
@@ -56,7 +59,8 @@ class Call:
 
     def metadata(self) -> tuple[tuple[str, str], ...]:
         """For calls to other services, which are made in the caller's name."""
-        return ("x-request-id", self.id), ("authorization", self.authorization)
+        rank = ("x-ostend-background", str(int(self.background)))
+        return ("x-request-id", self.id), ("authorization", self.authorization), rank
 
     def timeout(self) -> float | None:
         """Seconds until the deadline. With none, gRPC reports a number too large to pass on."""
@@ -116,7 +120,8 @@ def compute(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
         check()
         return work(queued[1])
 
-    return _in_order(_compute_pool(), timed, ((time.perf_counter(), item) for item in items))
+    pool = _compute_pool(bool((call := current.get(None)) and call.background))
+    return _in_order(pool, timed, ((time.perf_counter(), item) for item in items))
 
 
 def in_turns(steps: Iterator[Item]) -> Iterator[Item]:
@@ -145,16 +150,16 @@ def reporting(
 
 
 @functools.cache
-def _compute_pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), "compute", _give_way)
+def _compute_pool(background: bool) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), "compute", _give_way, (_NICENESS[background],))
 
 
-def _give_way() -> None:
+def _give_way(steps: int) -> None:
     """Live streams run on other threads, and come first. Only Linux ranks single threads."""
     if sys.platform == "linux":
         thread = threading.get_native_id()
         with contextlib.suppress(OSError):
-            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + _BULK_NICENESS
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + steps
             os.setpriority(os.PRIO_PROCESS, thread, niceness)
 
 
