@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 
 from common import heading, parser, row, rows, samples_of, server
 from ostend import Pcm
-from ostend_services.media.audio import RATE, to_int16
+from ostend_services.media.audio import RATE, to_int16, wav_file
 
 
 def scores(truths, guesses) -> tuple[float, float]:
@@ -87,20 +87,20 @@ def main() -> None:
     sounds = [samples_of(file) for file in truth]
     seconds = sum(map(len, sounds)) / RATE
     with server("phoneme", one_core=True) as (client, _, _):
-        heading("System", "Phone error %", "Boundary F1 %", "Times real time")
-        systems = {
-            "Ostend, default": recognise(client, truth),
-            "Ostend, small": recognise(client, truth, "small"),
-            "Ostend, paper": recognise(client, truth, "paper"),
-            "PocketSphinx allphone": allphone(truth),
-        }
-        for model in ("", "small", "paper"):  # Each is loaded on its first call.
-            client.phones(Pcm(sounds[0], RATE), model=model)
-        for name, work in systems.items():
+        heading("System", "Phone error %", "Boundary F1 %", "Times real time", "From WAV files")
+        wavs = [wav_file(to_int16(sound).tobytes()) for sound in sounds]
+
+        def timed(work):
             began = time.perf_counter()
-            guesses = list(work)
-            speed = seconds / (time.perf_counter() - began)
-            row(name, *scores(truth.values(), guesses), round(speed))
+            return list(work), f"{seconds / (time.perf_counter() - began):.1f}"
+
+        for model in ("default", "small", "paper"):
+            client.phones(wavs[0], model=model)  # It is loaded on its first call.
+            guesses, speed = timed(recognise(client, truth, model))
+            plain = timed(recognise(client, wavs, model))[1]
+            row(f"Ostend, {model}", *scores(truth.values(), guesses), speed, plain)
+        guesses, speed = timed(allphone(truth))
+        row("PocketSphinx allphone", *scores(truth.values(), guesses), speed, "")
     with server("phoneme") as (client, _, _):
         heading("Default model in", "Phone error %", "Boundary F1 %")
         for name, spoil in conditions(samples_of(data / "noise/babble.opus")).items():

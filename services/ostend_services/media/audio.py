@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import operator
 import wave
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -20,6 +21,7 @@ SAMPLE_RATES_HZ = range(4_000, 384_001)
 
 Samples = NDArray[np.float32]
 
+_FORMAT_OF = operator.attrgetter("sample_rate", "layout.name", "format.name")
 _WEBM_CLUSTER = b"\x1f\x43\xb6\x75"
 
 
@@ -104,7 +106,7 @@ def _as_frame(block: Samples, rate_hz: int) -> av.AudioFrame:
 
 def _resample(frames: Iterable[av.AudioFrame], block_size: int | None) -> Iterator[Samples]:
     """Yield (time, channel) blocks at 16 kHz. The format may change on the way."""
-    formats = itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name))
+    formats = itertools.groupby(frames, _FORMAT_OF)
     for _, run in formats:
         first = next(run)
         channels = first.layout.nb_channels

@@ -1,7 +1,7 @@
 """The phoneme service's gRPC face."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -138,17 +138,25 @@ def _speech(heard: Heard) -> np.ndarray:
     return np.asarray(1 - silence.reshape(-1, STRIDE).mean(axis=1)).clip(0, 1)
 
 
-def _add_phones(field: Any, phones: Iterable[Phone]) -> None:
+def _add_phones(field: Any, phones: Sequence[Phone]) -> None:
     """Filled in place, which is several times quicker than building messages and copying them."""
-    for phone in phones:
-        confidences = phone.mass / (phone.end - phone.start)
-        added = field.add(phone=PHONES[phone.index], confidence=min(1, confidences[phone.index]))
+    if not phones:
+        return
+    lengths = np.array([[phone.end - phone.start] for phone in phones])
+    shares = np.minimum(1, np.array([phone.mass for phone in phones]) / lengths)
+    likely: list[list[tuple[float, int]]] = [[] for _ in phones]
+    rows, columns = (shares >= _LEAST_ALTERNATIVE).nonzero()
+    for n, index, share in zip(
+        *(a.tolist() for a in (rows, columns, shares[rows, columns])), strict=True
+    ):
+        if index != phones[n].index:
+            likely[n].append((share, index))
+    for n, phone in enumerate(phones):
+        added = field.add(phone=PHONES[phone.index], confidence=shares.item(n, phone.index))
         _set_time(added.start, phone.start)
         _set_time(added.end, phone.end)
-        likely = (confidences >= _LEAST_ALTERNATIVE).nonzero()[0].tolist()
-        others = sorted(((confidences[n], n) for n in likely if n != phone.index), reverse=True)
-        for confidence, index in others[:_ALTERNATIVES]:
-            added.alternatives.add(phone=PHONES[index], confidence=confidence)
+        for share, index in sorted(likely[n], reverse=True)[:_ALTERNATIVES]:
+            added.alternatives.add(phone=PHONES[index], confidence=share)
 
 
 def _utterance(utterance: Utterance) -> pb.Utterance:
