@@ -10,7 +10,7 @@ from PIL import Image
 
 import faces
 from ostend import Event, InputError, OstendError, Photo
-from ostend_services.shape import compare, outline, paper
+from ostend_services.shape import compare, figure, outline, paper
 from ostend_services.shape.compare import Sets
 from support import BLANK_IMAGE, LESSON, drawing, image_file, ostend, polygon
 
@@ -158,3 +158,15 @@ def test_products_with_halves_are_those_with_floats():
     normal = np.where(np.abs(halves) < 2.0**-14, 0, halves).astype(np.float32)
     found = compare.half_products(views, halves.view(np.uint16))
     assert np.allclose(found, views @ normal.T, atol=1e-6)
+
+
+def test_deviations_are_mahalanobis_distances():
+    rng = np.random.default_rng(0)
+    colours, mean, root = (
+        rng.normal(size=(5, 7, 3)).astype("f"),
+        rng.normal(size=3),
+        rng.random((3, 3)),
+    )
+    covariance, offsets = root @ root.T + np.eye(3), colours - mean
+    squares = (offsets @ np.linalg.inv(covariance) * offsets).sum(axis=2)
+    assert np.allclose(figure._deviations(colours, mean, covariance) ** 2, squares, rtol=1e-4)

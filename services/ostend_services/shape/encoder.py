@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ostend_services.shape import edges, outline
+from ostend_services.shape.compare import half_products
 from ostend_services.shape.figure import Figure, Floats
 from ostend_services.shape.histogram import Doubles, soft_histogram
 
@@ -27,7 +28,7 @@ def encode(figure: Figure) -> View:
     z = outline.trace(figure.mask)
     patch = edges.cut_patch(figure, z)
     mean, whitening = _basis()
-    shape = (histograms(z, patch) - mean) @ whitening
+    (shape,) = half_products((histograms(z, patch) - mean)[None], whitening)
     return View(shape / np.linalg.norm(shape), root(colour_counts(patch.colours, patch.inside)))
 
 
@@ -49,10 +50,10 @@ def histograms(z: outline.Outline, patch: edges.Patch) -> Floats:
 
 
 @functools.cache
-def _basis() -> tuple[Floats, Floats]:
+def _basis() -> tuple[Floats, np.ndarray]:
     """The mean histograms of synthetic shapes, and what evens out the ways in which they vary."""
-    basis = np.load(BASIS).astype(np.float32)
-    return basis[:, 0].copy(), basis[:, 1:].copy()
+    basis = np.load(BASIS)
+    return basis[:, 0].astype(np.float32), basis[:, 1:].T.astype(np.float16, "C").view(np.uint16)
 
 
 def colour_counts(pixels: np.ndarray, weights: np.ndarray) -> Doubles:

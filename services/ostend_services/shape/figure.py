@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ostend_services.compiled import compiled
 from ostend_services.errors import BadInput
 from ostend_services.media.images import BOX_MARGIN, Pixels
 
@@ -24,7 +25,7 @@ _AXES = np.array([[1, -1, 0], [-0.5, -0.5, 1], [1 / 3, 1 / 3, 1 / 3]], np.float3
 """Log RGB to red against green, blue against yellow, and brightness."""
 _NOISE = np.diag([0.02, 0.02, 0.03]) ** 2
 _SHADOW = np.diag([0.01, 0.02, 0.16]) ** 2
-_FIRST_GUESS, _ONES = np.diag([0.05, 0.08, 0.25]) ** 2, np.ones(3)
+_FIRST_GUESS = np.diag([0.05, 0.08, 0.25]) ** 2
 _SHADE = 0.45
 """The share of the light that is left in a typical shadow."""
 _GROUND, _FIGURE = 3.5, 6.5
@@ -89,9 +90,10 @@ def quality(figure: Figure) -> float:
 def _silhouette(image: Pixels) -> Mask | None:
     """In a black and white drawing, the tone that keeps away from the edge."""
     red, green, blue = (image[::3, ::3, n].astype(np.int16) for n in range(3))
+    if np.abs(blue - green).max() > 30 or np.abs(red - green).max() > 30:
+        return None
     tones = np.bincount(np.digitize(green, [40, 215]).ravel(), minlength=3)
-    coloured = max(np.abs(red - green).max(), np.abs(blue - green).max()) > 30
-    if coloured or tones[1] >= 0.6 * min(tones[0], tones[2]):
+    if tones[1] >= 0.6 * min(tones[0], tones[2]):
         return None
     light = image[..., 1] > 127
     return np.asarray(light == (_rim(light).mean() < light.mean()), np.uint8)
@@ -129,27 +131,29 @@ def _against_the_rim(image: Pixels) -> tuple[Floats, Floats]:
 
 def _separate(image: Pixels, strict: Floats, loose: Floats) -> Mask:
     figure, plain = loose > _FIGURE, strict > _FIGURE
-    if figure.sum() < 0.25 * plain.sum():  # The object differs only in brightness.
+    if np.count_nonzero(figure) < 0.25 * np.count_nonzero(
+        plain
+    ):  # The object differs only in brightness.
         figure = strict > max(_FIGURE, 0.6 * float(np.percentile(strict[plain], 75)))
-    markers = np.zeros(figure.shape, np.int32)
-    markers[cv2.erode((strict < _GROUND).astype(np.uint8), _CROSS) > 0] = 1
-    markers[cv2.erode(figure.astype(np.uint8), _CROSS) > 0] = 2
+    ground, sure = (cv2.erode(some.view(np.uint8), _CROSS) for some in (strict < _GROUND, figure))
+    markers = cv2.copyMakeBorder(np.maximum(ground, 2 * sure), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     # The watershed gives up the outermost pixels, and leaves a line between the two regions.
     padded = cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    regions = cv2.watershed(padded, np.pad(markers, 1))[1:-1, 1:-1]
+    regions = cv2.watershed(padded, markers.astype(np.int32))[1:-1, 1:-1]
     return np.asarray((regions == 2) | ((regions < 0) & figure), np.uint8)
 
 
 def background_gaussian(rim: Floats) -> tuple[Floats, NDArray[np.float64]]:
     """Fitted from the commonest colour outwards, so an object that touches the edge stays out."""
-    rim = rim[::2].astype(np.float64)
+    rim = rim[::2].copy()
     ordered = np.sort(rim, axis=0)
     mean = (ordered[len(rim) // 2] + ordered[(len(rim) - 1) // 2]) / 2
     covariance = _FIRST_GUESS
     for _ in range(3):
-        squares = np.square((rim - mean) @ _whitening(covariance).T) @ _ONES
-        near = rim[squares <= max(3.5**2, np.sort(squares)[len(rim) // 2])]
-        scatter, (mean,) = cv2.calcCovarMatrix(near, mean[None], cv2.COVAR_NORMAL | cv2.COVAR_ROWS)
+        deviations = _deviations(rim, mean, covariance)
+        near = rim.compress(deviations <= max(3.5, np.sort(deviations)[len(rim) // 2]), axis=0)
+        flags = cv2.COVAR_NORMAL | cv2.COVAR_ROWS
+        scatter, (mean,) = cv2.calcCovarMatrix(near, mean[None], flags, ctype=cv2.CV_64F)
         covariance = scatter / len(near) + _NOISE
     return mean, covariance
 
@@ -161,9 +165,20 @@ def _whitening(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _deviations(colours: Floats, mean: Floats, covariance: NDArray[np.float64]) -> Floats:
     """The Mahalanobis distance of every pixel."""
-    whiten = _whitening(covariance)
-    white = cv2.transform(colours, np.column_stack([whiten, -whiten @ mean]))
-    return np.sqrt(cv2.transform(white * white, np.ones((1, 3))))
+    whiten = _whitening(covariance).astype(np.float32)
+    return _lengths(colours.ravel(), mean.astype(np.float32), whiten).reshape(colours.shape[:-1])
+
+
+@compiled
+def _lengths(colours: Floats, mean: Floats, whiten: Floats) -> Floats:
+    """Of each three values in turn, once they are centred and whitened."""
+    lengths, (x0, y0, z0) = np.empty(len(colours) // 3, np.float32), mean
+    a, b, c, d, e, f, g, h, i = whiten.ravel()
+    for n in range(len(lengths)):
+        x, y, z = colours[3 * n] - x0, colours[3 * n + 1] - y0, colours[3 * n + 2] - z0
+        u, v, w = a * x + b * y + c * z, d * x + e * y + f * z, g * x + h * y + i * z
+        lengths[n] = np.sqrt(u * u + v * v + w * w)
+    return lengths
 
 
 def _rim(image: np.ndarray) -> np.ndarray:
@@ -193,7 +208,7 @@ def _check_plain(image: Pixels, mask: Mask) -> None:
     """In a cluttered scene some patch always stands out, but its outline means nothing."""
     ground = cv2.dilate(mask, np.ones((7, 7), np.uint8)) == 0
     edges = cv2.Canny(cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (5, 5), 0), 50, 110)
-    if np.count_nonzero(edges[ground]) > 0.04 * ground.sum() + 50:
+    if np.count_nonzero(ground & (edges > 0)) > 0.04 * np.count_nonzero(ground) + 50:
         message = f"the object cannot be told from its background; {_REMEDY}"
         raise BadInput("CLUTTERED", message)
 

@@ -15,8 +15,9 @@ from ostend_services.lexicon.speech import Acoustics, Flags, Ints, Span, Speech
 
 MIN_EVENTS = 12
 _NEIGHBOURS = 3
-_SECOND_NAME = 0.01
-"""A thing's further name must pass as a lone word would: the first names do not vouch for it."""
+_SECOND_NAME, _OF_THE_FIRST = 0.01, 0.25
+"""A thing's further name must pass as a lone word would, and have this share of the evidence that
+its first name has. Else, in a long lesson, every word of a much repeated sentence would be one."""
 _COLOUR_LEAD, _COLOUR_DOUBT = 1.5, 2.0
 """A colour word has this many times the evidence that shape gives it, and beats chance by this
 many more nats."""
@@ -88,11 +89,12 @@ def _choose(
     explained, untried = np.zeros(len(lesson.scenes), bool), allowed.copy()
     most = float((pool.peak(lesson, explained).evidence * untried).max())
     luck = chance.measure(lesson, pool.ranking, pool.origins, doubt, most)
-    named = np.zeros(len(lesson.distances), bool)
+    further_bar = np.zeros(len(lesson.distances))  # For each scene that has a name.
     firsts: list[tuple[float, Found]] = []
     further: list[Found] = []
     while untried.any():
         peak = pool.peak(lesson, explained)
+        untried &= peak.evidence > further_bar[lesson.scenes[pool.origins]]
         best = int((peak.evidence * untried).argmax())
         evidence, untried[best] = float(peak.evidence[best] * untried[best]), False
         if evidence <= max(0, luck.bar(chance.FALSE_SHARE * (len(firsts) + 5))):
@@ -106,14 +108,16 @@ def _choose(
         if any(_same_sound(word, other) for other in taken):
             untried &= ~pool.mostly_in(said, peak)
             continue
-        if named[word.scenes].mean() < 0.5:
+        bars = further_bar[word.scenes]
+        if (bars > 0).mean() < 0.5:
             firsts.append((evidence, word))
-        elif evidence > luck.bar(_SECOND_NAME) and explained[said].mean() < 0.5:
+        elif evidence > bars.max() and explained[said].mean() < 0.5:
             further.append(word)
         else:
             continue
         explained |= said
-        named[word.scenes] = True
+        bar = max(luck.bar(_SECOND_NAME), _OF_THE_FIRST * evidence)
+        further_bar[word.scenes] = np.maximum(bars, bar)
     real = luck.real([evidence for evidence, _ in firsts])
     return [word for _, word in firsts[:real]] + further
 
