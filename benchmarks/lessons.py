@@ -167,13 +167,20 @@ def methods(client, sets: list[Set]) -> None:
 
 
 def tenfold(source: Set) -> None:
-    """Each copy of an utterance has its own pitch and pace, and a little noise."""
+    """Each copy of an utterance has its own pitch and pace, and a little noise. One that names
+    nothing is said for a thing drawn anew, or its own words would go with that thing."""
     heading("Events", "Seconds to learn", "Words", "Server's peak memory, MB")
     rng = np.random.default_rng(0)
     sounds = [samples_of(event.audio) for event in source.events]
+
+    def shown(event: Event):
+        said = {word for word, _, _ in source.truth[event.audio]}
+        naming = said & source.names[event.images[0].parts[-3]]
+        return (event if naming else source.events[rng.integers(len(sounds))]).images
+
     for copies in (1, 10):
         events = [
-            Event(Pcm(sound + rng.normal(0, 0.002, len(sound)).astype("f"), rate), event.images)
+            Event(Pcm(sound + rng.normal(0, 0.002, len(sound)).astype("f"), rate), shown(event))
             for rate in range(RATE, RATE + 200 * copies, 200)
             for sound, event in zip(sounds, source.events, strict=True)
         ]
