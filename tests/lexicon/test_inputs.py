@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import faces
-from ostend import InputError, Narration, read_events
+from ostend import Event, InputError, Narration, read_events
 from support import DOG_SENTENCE, LESSON, ostend
 
 
@@ -38,3 +38,9 @@ def test_a_video_with_nothing_to_see_is_refused(fresh, events):
     for video in (faces.film(events[:2], blank=True), DOG_SENTENCE):
         with pytest.raises(InputError, match="no object is found"):
             fresh.observe([Narration(video)])
+
+
+def test_an_events_pictures_may_come_in_any_collection(fresh, events):
+    audio, images = events[0].audio, events[0].images
+    assert fresh.observe([Event(audio, set(images))]) == 1
+    assert fresh.observe([Event(audio, iter(images)), Event(audio, images)]) == 0

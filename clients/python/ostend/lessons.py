@@ -4,7 +4,9 @@ import datetime
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ostend import inputs, wire
@@ -39,13 +41,13 @@ class Narration:
 
 
 def listed(images: inputs.Image | Sequence[inputs.Image]) -> Sequence[inputs.Image]:
-    """One picture stands for a list of one. An array with four axes is a list."""
-    if isinstance(images, Sequence) and not isinstance(images, str | bytes | os.PathLike):
-        return images
-    several = getattr(images, "ndim", 0) == 4 or (
-        getattr(images, "ndim", 0) == 2 and images.dtype.kind == "f"  # type: ignore[union-attr]
-    )
-    return list(images) if several else [images]  # type: ignore[arg-type]
+    """One picture stands for a list of one. An array may be a stack of pictures or embeddings."""
+    if isinstance(images, np.ndarray):
+        stacked = images.ndim == 4 or (images.ndim == 2 and images.dtype.kind == "f")
+        return list(images) if stacked else [images]
+    one = isinstance(images, str | bytes | os.PathLike | inputs.Photo) or hasattr(images, "read")
+    given: Any = images
+    return [given] if one else given if isinstance(given, Sequence) else list(given)
 
 
 def picture(image: inputs.Image) -> pb.Picture:
