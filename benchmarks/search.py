@@ -4,6 +4,7 @@ Needs: pip install dtaidistance
 """
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from dtaidistance import dtw_ndim
@@ -17,6 +18,8 @@ from ostend_services.runtime.messages import digest_of
 
 HOUR, QUERY = 180_000, 20
 """In frames."""
+WARMING = 15
+"""Seconds for the streams to open and catch up."""
 
 
 def least_ms(work) -> float:
@@ -77,7 +80,7 @@ def listening(data, speech: np.ndarray) -> None:
         samples_of(folder / r["audio"]) for r in listed if (r["trial"], r["role"]) == ("0", "query")
     ]
     cuts = [(f"cut {n}", Pcm(speech[n * RATE // 2 :][: RATE // 2], RATE)) for n in range(1200)]
-    heading("Listening", "Figure")
+    heading("Words listened for", "In a recording, times real time")
     with server(one_core=True) as (client, _, pid):
         lexicon = client.lexicon()
         lexicon.teach(examples + cuts)
@@ -87,28 +90,38 @@ def listening(data, speech: np.ndarray) -> None:
         other = speech[-120 * RATE :]
         lexicon.listen(Pcm(other[:RATE], RATE), words=words)
         whole = least_ms(lambda: lexicon.listen(Pcm(other, RATE), words=words))
-        row(f"{len(words)} words in a recording, times real time", 120_000 / whole)
+        row(len(words), 120_000 / whole)
 
-        def paced(sound: np.ndarray, size: int):
-            for end in range(size, len(sound), size):
-                time.sleep(max(0, began + end / RATE - time.perf_counter()))
-                yield Pcm(sound[end - size : end], RATE)
+        heading("Live streams", "Chunk, ms", "Seconds a CPU second", "Words", "Ms late, 50 / 95%")
+        taught = np.concatenate([np.zeros(WARMING * RATE, "f"), *said, np.zeros(RATE, "f")])
+        for count, size in ((1, RATE // 50), (1, RATE // 10), (50, RATE // 10)):
+            sounds = [taught, *(np.roll(other, n * RATE)[: len(taught)] for n in range(1, count))]
+            speed, lags = live(lexicon, words, sounds, size, pid)
+            late = " / ".join(f"{1000 * lag:.0f}" for lag in np.quantile(lags, [0.5, 0.95]))
+            row(count, 1000 * size // RATE, speed, len(lags), late)
 
-        used, began = cpu_seconds(pid), time.perf_counter()
-        list(lexicon.listen_live(paced(other[: 30 * RATE], RATE // 10), words=words))
-        row("Live in 100 ms chunks, seconds a CPU second", 30 / (cpu_seconds(pid) - used))
 
-        stream, began = (
-            np.concatenate([np.zeros(2 * RATE, "f"), *said, np.zeros(RATE, "f")]),
-            time.perf_counter(),
-        )
+def live(lexicon, words, sounds, size: int, pid: int) -> tuple[float, list[float]]:
+    """The server's speed once all are open, and how late each of the first stream's words is."""
+    began, seconds = time.perf_counter(), len(sounds[0]) / RATE
 
-        lags = [
-            time.perf_counter() - began - w.end
-            for w in lexicon.listen_live(paced(stream, 320), words=words)
-        ]
-        quantiles = " / ".join(f"{1000 * lag:.0f}" for lag in np.quantile(lags, [0.5, 0.95]))
-        row(f"Live in 20 ms chunks: ms after a word's end, median / 95% of {len(lags)}", quantiles)
+    def listen(n: int) -> list[float]:
+        start = began + n / len(sounds) * size / RATE
+
+        def paced():
+            for end in range(size, len(sounds[n]), size):
+                time.sleep(max(0, start + end / RATE - time.perf_counter()))
+                yield Pcm(sounds[n][end - size : end], RATE)
+
+        heard = lexicon.listen_live(paced(), words=words)
+        return [time.perf_counter() - start - word.end for word in heard]
+
+    with ThreadPoolExecutor(len(sounds)) as pool:
+        lags = pool.map(listen, range(len(sounds)))
+        time.sleep(WARMING)
+        used = cpu_seconds(pid)
+        lags = list(lags)
+    return len(sounds) * (seconds - WARMING) / (cpu_seconds(pid) - used), lags[0]
 
 
 def main() -> None:

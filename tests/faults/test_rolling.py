@@ -43,7 +43,7 @@ def fleet(home, toys, free_address, monkeypatch):
             for one in self.settings:
                 running[one.listen].drain(grace)
                 new = running[one.listen] = Server(dataclasses.replace(one, **changes))
-                eventually(lambda: served is None or any(map(served.get, new._services)))  # noqa: B023
+                eventually(lambda: served is None or any(map(served.get, new._services.values())))  # noqa: B023
 
     yield Fleet
     for one in running.values():

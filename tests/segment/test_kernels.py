@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ostend_services.segment import averaging, distances, dtw, live, phrases, recurrence, search
+from ostend_services.segment.bank import LANES, Bank, Query
 from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import Detail, Frames, Segment
 
@@ -159,7 +160,7 @@ def test_a_stream_finds_what_a_search_does(rng, chunk):
     spotter, groups = live.Spotter(), []
     for n in range(0, 400, chunk):
         # Giving the same queries again, in any order, must disturb nothing.
-        spotter.look_for([live.Query(str(q), queries[q], 0.4) for q in rng.permutation(2)])
+        spotter.look_for(Bank([Query(str(q), queries[q], 0.4) for q in rng.permutation(2)]))
         groups += spotter.push(recording[n : n + chunk], speech[n : n + chunk])
     heard = [(m.start, m.end, m.id, m.distance) for (m,) in [*groups, *spotter.finish()]]
     assert heard == [(*match[:3], pytest.approx(match[3], abs=1e-4)) for match in wanted]
@@ -196,3 +197,18 @@ def test_consensus_is_low_where_the_members_fall_into_two_camps():
     found = averaging.align(members[0], members, 0)
     assert found.consensus[:4] == pytest.approx(1) and found.consensus[-4:] == pytest.approx(0)
     assert found.agreement[:, -1].mean() > 0.3
+
+
+@given(seeds, st.integers(1, 2 * LANES + 3))
+def test_queries_side_by_side_are_warped_as_each_is_alone(rng, count):
+    bank = Bank([Query(str(n), unit_rows(rng, rng.integers(3, 8)), 1) for n in range(count)])
+    recording, memory = unit_rows(rng, 9), dtw.fresh_memory(len(bank.rows), LANES)
+    pieces = []
+    for first, last in itertools.pairwise([0, 1, 3, 9]):
+        cosines = (recording[first:last] @ bank.rows).reshape(len(bank.rows), -1)
+        pieces.append(dtw.sweep(cosines, bank.lengths, np.ones(999, "f"), first, *memory))
+    nearness, starts = map(np.hstack, zip(*pieces, strict=True))
+    for n, query in enumerate(bank.queries):
+        wanted, begins = zip(*plain_dtw(query.embeddings, recording), strict=True)
+        assert nearness[n] == pytest.approx(wanted, abs=1e-4) and tuple(starts[n]) == begins
+    assert (nearness[count:] == dtw.FAR).all()

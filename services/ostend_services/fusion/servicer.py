@@ -21,7 +21,7 @@ from ostend_services.fusion.streams import Stream
 from ostend_services.fusion.training import material
 from ostend_services.media import audio, video
 from ostend_services.runtime import calls, messages, sound
-from ostend_services.runtime.peers import Lazy
+from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
 
@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 class Servicer(fusion_pb2_grpc.FusionServiceServicer):
     def __init__(self, settings: Settings) -> None:
         cv2.setNumThreads(0)  # Clips are spread over the cores already.
-        self._phoneme = Lazy("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub)
+        self._phoneme = Peer("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub)
         """Needed only by the built-in model."""
         self._database = Database(settings, "fusion", store.MIGRATIONS, store.HEAD)
         self._loaded = functools.lru_cache(maxsize=8)(self._load)
@@ -192,12 +192,12 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
         layout = common_pb2.PcmFormat(sample_type=common_pb2.SAMPLE_TYPE_FLOAT32)
         pcm = common_pb2.Audio(pcm=common_pb2.Pcm(data=samples.tobytes(), format=layout))
         request = phoneme_pb2.RecognizeRequest(audio=pcm, include_posteriors=True)
-        return self._phoneme.peer.call(self._phoneme.stub.Recognize, request)
+        return self._phoneme.call(self._phoneme.stub.Recognize, request)
 
     @functools.cached_property
     def _phones(self) -> list[str]:
         request = phoneme_pb2.PhonemeServiceDescribeRequest()
-        return list(self._phoneme.peer.call(self._phoneme.stub.Describe, request).phones)
+        return list(self._phoneme.call(self._phoneme.stub.Describe, request).phones)
 
 
 def _name(text: str) -> str:

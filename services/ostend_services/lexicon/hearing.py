@@ -26,12 +26,8 @@ Wanted = Mapping[str, tuple[Speech, float]]
 
 class Hearing:
     def __init__(self, settings: Settings) -> None:
-        self._phoneme_peer, self._segment_peer = (
-            Peer("phoneme", settings),
-            Peer("segment", settings),
-        )
-        self._phoneme = phoneme_pb2_grpc.PhonemeServiceStub(self._phoneme_peer.channel)
-        self._segment = segment_pb2_grpc.SegmentServiceStub(self._segment_peer.channel)
+        self._phoneme = Peer("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub).require()
+        self._segment = Peer("segment", settings, segment_pb2_grpc.SegmentServiceStub).require()
         self._background: Speech | None = None
         self._missed = False
 
@@ -39,7 +35,7 @@ class Hearing:
         """The default model. While replicas differ in that: `present`, or one that they share."""
         request, answers = phoneme_pb2.PhonemeServiceDescribeRequest(), []
         for _ in range(_REPLICAS_ASKED):
-            reply = self._phoneme_peer.call(self._phoneme.Describe, request)
+            reply = self._phoneme.call(self._phoneme.stub.Describe, request)
             answers.append([model.model_id for model in reply.models])
             if answers[-1][0] == present:
                 return present
@@ -51,7 +47,7 @@ class Hearing:
                 include_background=True, model=model_id
             )
             self._background = _speech(
-                self._phoneme_peer.call(self._phoneme.Describe, request).background
+                self._phoneme.call(self._phoneme.stub.Describe, request).background
             )
         return self._background
 
@@ -61,11 +57,11 @@ class Hearing:
         request = phoneme_pb2.RecognizeRequest(
             audio=audio, include_features=True, model=model_id, include_detail=detail
         )
-        return self._phoneme_peer.call(self._phoneme.Recognize, request).SerializeToString()
+        return self._phoneme.call(self._phoneme.stub.Recognize, request).SerializeToString()
 
     def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
-        reply = self._phoneme_peer.call(
-            self._phoneme.Recognize, phoneme_pb2.RecognizeRequest(audio=audio)
+        reply = self._phoneme.call(
+            self._phoneme.stub.Recognize, phoneme_pb2.RecognizeRequest(audio=audio)
         )
         return [(wire.seconds(u.start), wire.seconds(u.end)) for u in reply.utterances]
 
@@ -82,7 +78,7 @@ class Hearing:
                 queries=map(listed.segment, queries),
                 recordings=map(listed.index, recordings[first : first + step]),
             )
-            reply = self._call(self._segment.Search, request, listed)
+            reply = self._call(self._segment.stub.Search, request, listed)
             query, recording = wire.unpack(reply.pairs).T
             distances[query, first + recording] = wire.unpack(reply.distances)
             seconds[query, first + recording] = wire.unpack(reply.seconds)
@@ -99,7 +95,7 @@ class Hearing:
             recordings=[listed.index(recording)],
             max_matches=count,
         )
-        reply = self._call(self._segment.Search, request, listed)
+        reply = self._call(self._segment.stub.Search, request, listed)
         found: list[list[tuple[float, Span]]] = [[] for _ in queries]
         columns = (
             wire.unpack(tensor).tolist() for tensor in (reply.pairs, reply.distances, reply.seconds)
@@ -121,8 +117,8 @@ class Hearing:
             else segment_pb2.StreamingSearchRequest(queries=_live_queries(part))
             for part in parts
         )
-        return self._segment_peer.converse(
-            self._segment.StreamingSearch,
+        return self._segment.converse(
+            self._segment.stub.StreamingSearch,
             itertools.chain([segment_pb2.StreamingSearchRequest(config=config)], requests),
         )
 
@@ -138,7 +134,7 @@ class Hearing:
             max_distance=max_distance,
         )
         request.queries.extend(listed.segment(t.whole(), after=1) for t in templates)
-        reply = self._call(self._segment.Search, request, listed)
+        reply = self._call(self._segment.stub.Search, request, listed)
         return (
             wire.unpack(reply.pairs)[:, 0],
             wire.unpack(reply.seconds),
@@ -158,7 +154,7 @@ class Hearing:
                 pairs=wire.pack(indices, "<i4"), distance=distance
             )
             by_phones = distance == segment_pb2.DISTANCE_HMM
-            reply = self._call(self._segment.FindRecurrences, request, listed, by_phones)
+            reply = self._call(self._segment.stub.FindRecurrences, request, listed, by_phones)
             pair, seconds, scores = map(wire.unpack, (reply.pairs, reply.seconds, reply.scores))
             return first + pair, seconds, scores
 
@@ -175,7 +171,7 @@ class Hearing:
         request = segment_pb2.SegmentServiceCompareRequest(
             segments=map(listed.segment, spans), distance=segment_pb2.DISTANCE_HMM
         )
-        return wire.unpack(self._call(self._segment.Compare, request, listed, True).distances)
+        return wire.unpack(self._call(self._segment.stub.Compare, request, listed, True).distances)
 
     def average(
         self,
@@ -200,7 +196,7 @@ class Hearing:
                 wire.unpack(found.agreement),
                 wire.unpack(found.consensus),
             )
-            for found in self._call(self._segment.Align, request, listed).alignments
+            for found in self._call(self._segment.stub.Align, request, listed).alignments
         ]
 
     def _call(self, method: Any, request: Any, listed: "_Listed", whole: bool = False) -> Any:
@@ -215,14 +211,14 @@ class Hearing:
             else:  # An average is small, and usually new.
                 request.speech.add().features.ParseFromString(speech.features)
         try:
-            return self._segment_peer.call(method, request)
+            return self._segment.call(method, request)
         except Conflict as error:
             if error.reason != "FEATURES_NOT_CACHED":
                 raise
         for item, speech in zip(request.speech[before:], listed.items, strict=True):
             item.features.ParseFromString(speech.features)
         self._missed = True
-        return self._segment_peer.call(method, request)
+        return self._segment.call(method, request)
 
 
 class _Listed:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
 
@@ -22,7 +22,7 @@ from ostend_services.runtime.storage import Database
 
 _STUDIES, _LARGEST_STUDY = 4, 4000
 """How many lexicons' working is kept between passes, and up to how many utterances."""
-_RECHECK_SECONDS = 2
+_RECHECK_SECONDS, _REFRESH_SECONDS = 2, 0.25
 
 
 class Library:
@@ -32,6 +32,7 @@ class Library:
         self.database = Database(settings, "lexicon", schema.MIGRATIONS, schema.HEAD)
         self.runner = jobs.Runner(self.database, self._learn, Tokens(settings.tokens).own)
         self._vocabulary = functools.lru_cache(maxsize=16)(self._load_vocabulary)
+        self._recent = functools.lru_cache(maxsize=64)(lambda name, _: self.latest(name))
         self._channels = functools.lru_cache(maxsize=16)(self._load_channels)
         self._studies: dict[int, Study] = {}
         if not settings.private:
@@ -58,6 +59,12 @@ class Library:
 
     def latest(self, name: str) -> Vocabulary:
         return self._vocabulary(self.find(name))
+
+    def following(self, name: str) -> Callable[[], Vocabulary | None]:
+        """Gives `latest` as of a moment ago, but not from before now. So one look at the database
+        serves every open stream."""
+        first = _moment()
+        return lambda: self._recent(name, now) if (now := _moment()) > first else None
 
     def ready(self, name: str, required: Iterable[str] = (), check: bool = False) -> Vocabulary:
         """Its words, brought up to the phoneme service's model if they have fallen behind."""
@@ -92,6 +99,7 @@ class Library:
     def forget(self, lexicon: store.Lexicon | None = None) -> None:
         """After a deletion, so that no copy stays in memory or in the database's log."""
         self._vocabulary.cache_clear()
+        self._recent.cache_clear()
         self._channels.cache_clear()
         self._studies.pop(lexicon.id if lexicon else 0, None)
         self.database.scrub()
@@ -118,6 +126,10 @@ class Library:
             looking.Channel(self.eyes, some, colour, 0 if colour else limit)
             for colour, some in sets.items()
         ]
+
+
+def _moment() -> float:
+    return time.monotonic() // _REFRESH_SECONDS
 
 
 @contextlib.contextmanager

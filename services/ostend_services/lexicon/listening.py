@@ -1,6 +1,5 @@
 """A live stream, listened to with a lexicon that may change meanwhile."""
 
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
@@ -11,11 +10,9 @@ from ostend_services.errors import Conflict, Unavailable
 from ostend_services.lexicon.hearing import Hearing, Wanted
 from ostend_services.lexicon.vocabulary import SHARED, Heard, Vocabulary
 
-_REFRESH_SECONDS = 0.25
-
 
 class Listener:
-    def __init__(self, latest: Callable[[], Vocabulary], names: Collection[str]) -> None:
+    def __init__(self, latest: Callable[[], Vocabulary | None], names: Collection[str]) -> None:
         self._latest, self._names = latest, names
         self._now: tuple[Vocabulary, dict[str, int]]
         """The words, and the places of those that are wanted, by id."""
@@ -50,12 +47,10 @@ class Listener:
             raise Unavailable("MODEL_CHANGED", message) from error
 
     def _parts(self, chunks: Iterable[bytes]) -> Iterator[bytes | Wanted]:
-        due = 0.0
         for chunk in chunks:
-            if time.monotonic() >= due:
-                words, due = self._latest(), time.monotonic() + _REFRESH_SECONDS
-                if words.settled and words is not self._now[0]:
-                    yield self._use(words)
+            words = self._latest()
+            if words and words.settled and words is not self._now[0]:
+                yield self._use(words)
             yield chunk
 
     def _use(self, words: Vocabulary) -> Wanted:

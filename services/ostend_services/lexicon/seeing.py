@@ -19,19 +19,18 @@ ViewSet = Sequence[bytes]
 
 class Seeing:
     def __init__(self, settings: Settings) -> None:
-        self._peer = Peer("shape", settings)
-        self._shape = shape_pb2_grpc.ShapeServiceStub(self._peer.channel)
+        self._shape = Peer("shape", settings, shape_pb2_grpc.ShapeServiceStub).require()
 
     def describe(self, encoder: str) -> shape_pb2.ShapeServiceDescribeResponse:
-        return self._peer.call(
-            self._shape.Describe, shape_pb2.ShapeServiceDescribeRequest(encoder=encoder)
+        return self._shape.call(
+            self._shape.stub.Describe, shape_pb2.ShapeServiceDescribeRequest(encoder=encoder)
         )
 
     def encode(
         self, images: Sequence[common_pb2.Image], encoder: str, reduced: bool = False
     ) -> Sequence[shape_pb2.EncodedImage]:
         request = shape_pb2.EncodeRequest(images=images, encoder=encoder, include_reduced=reduced)
-        return self._peer.call(self._shape.Encode, request).results
+        return self._shape.call(self._shape.stub.Encode, request).results
 
     def distances(self, queries: Sequence[ViewSet], references: shape_pb2.ViewSets) -> Floats:
         """In the channel that `references` have."""
@@ -44,7 +43,7 @@ class Seeing:
                 references=references,
                 channel=shape_pb2.CHANNEL_COLOUR if colour else shape_pb2.CHANNEL_SHAPE,
             )
-            rows.append(wire.unpack(self._peer.call(self._shape.Compare, request).distances))
+            rows.append(wire.unpack(self._shape.call(self._shape.stub.Compare, request).distances))
         return np.concatenate(rows)
 
 

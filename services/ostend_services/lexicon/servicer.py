@@ -163,7 +163,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         config = messages.first(requests, "config")
         name, only = _lexicon(config.lexicon), _words(config.words)
         first = self._library.ready(name, only, check=True)
-        listener = Listener(lambda: self._library.latest(name), only)
+        listener = Listener(self._library.following(name), only)
         calls.reached(0)
         for news in listener.listen(self._ears, first, config.format, sound.chunks(requests)):
             if isinstance(news, float):

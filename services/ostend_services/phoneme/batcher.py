@@ -6,7 +6,8 @@ more time passing the GIL round than working.
 
 import queue
 import threading
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,6 +19,8 @@ from ostend_services.runtime import metrics
 
 Result = TypeVar("Result")
 
+_MANY, _APART_SECONDS = 16, 0.02
+
 
 @dataclass(frozen=True)
 class _Job:
@@ -28,7 +31,7 @@ class _Job:
 
 
 class Batcher:
-    """A batch is whatever arrived while the last one ran, so a lone stream never waits."""
+    """Among many streams, batches start a little apart so that they fill. A few never wait."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -46,9 +49,15 @@ class Batcher:
         return outcome
 
     def _work(self) -> None:
+        recent: deque[int] = deque(maxlen=_MANY)
+        due = 0.0
         while True:
             jobs = [self._jobs.get()]
+            if len(set(recent)) == _MANY:
+                time.sleep(max(0, due - time.monotonic()))
+            due = time.monotonic() + _APART_SECONDS
             jobs += [self._jobs.get() for _ in range(self._jobs.qsize())]
+            recent.extend(id(job.recognizer) for job in jobs)
             try:
                 outcomes = self._run(jobs)
             except Exception as error:

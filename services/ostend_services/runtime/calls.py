@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import copy
 import functools
 import os
 import queue
@@ -52,6 +53,12 @@ class Call:
         self._outgoing: set[grpc.Future] = set()
         if context:
             context.add_callback(self.cancel)
+
+    def inner(self) -> "Call":
+        """For what it asks of another service in this process."""
+        call = copy.copy(self)
+        call.inbox = call.offset = None
+        return call
 
     def check(self) -> None:
         if self._cancelled or (self._context and not self._context.is_active()):
@@ -110,6 +117,13 @@ def reached(seconds: float) -> None:
     if call.offset is None:
         metrics.LIVE_STREAMS.inc()
     call.offset = seconds
+
+
+def within(context: contextvars.Context, items: Iterable[Item]) -> Iterator[Item]:
+    """Items that are each made as part of the call in `context`, whoever asks for them."""
+    source = iter(items)
+    while (item := context.run(next, source, None)) is not None:
+        yield item
 
 
 def compute(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

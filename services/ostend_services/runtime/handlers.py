@@ -1,9 +1,11 @@
 """Wraps every method of a service with admission, statuses, metrics and a log line."""
 
 import contextlib
+import contextvars
+import functools
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import grpc
@@ -53,8 +55,10 @@ class Service:
         self.servicer, self.tokens, self.idle_seconds = servicer, tokens, idle_seconds
         self._calls: dict[bool, set[calls.Call]] = {False: set(), True: set()}
         self._lock = threading.Lock()
-        methods = {method.name: _Method(method, self).handler for method in contract.methods}
-        self.handler = grpc.method_handlers_generic_handler(contract.full_name, methods)
+        self.methods = {method.name: Method(method, self) for method in contract.methods}
+        self.handler = grpc.method_handlers_generic_handler(
+            contract.full_name, {name: method.handler for name, method in self.methods.items()}
+        )
 
     @contextlib.contextmanager
     def admitted(self, call: calls.Call, stream: bool) -> Iterator[None]:
@@ -75,7 +79,7 @@ class Service:
                 call.inbox.interrupt(errors.Unavailable("DRAINING", message))
 
 
-class _Method:
+class Method:
     def __init__(self, method: MethodDescriptor, service: Service) -> None:
         self._method, self._service = method, service
         self._writes = not wire.only_reads(method)
@@ -86,20 +90,53 @@ class _Method:
             series.labels(*self._labels)
             for series in (metrics.STARTED, metrics.RECEIVED, metrics.SENT)
         )
+        self._seconds = metrics.SECONDS.labels(*self._labels)
+        self._handled = functools.cache(self._counter)
         # Parsing is done here and not by gRPC, which answers INTERNAL to a malformed message.
         self.handler = make(self._stream if method.server_streaming else self._unary)
 
+    def __call__(self, request: Any) -> Any:
+        """Answer another service of this process, as part of a call that is already admitted."""
+        with self._recorded(calls.current.get().inner()):
+            self._received.inc()
+            reply = self._body(request, None)
+            self._sent.inc()
+        return reply
+
+    def converse(self, requests: Iterable[Any]) -> Iterator[Any]:
+        """The same for a two-way stream, whose messages are then handed on by one thread."""
+        call, outer, inner = (
+            calls.current.get().inner(),
+            contextvars.copy_context(),
+            contextvars.copy_context(),
+        )
+        inner.run(calls.current.set, call)
+
+        def received() -> Iterator[Any]:
+            for request in calls.within(outer, requests):
+                self._received.inc()
+                yield request
+
+        with self._recorded(call):
+            for reply in calls.within(inner, self._body(received(), None)):
+                self._sent.inc()
+                yield reply
+
+    @property
+    def _body(self) -> Callable[..., Any]:
+        return getattr(self._service.servicer(), self._method.name)  # type: ignore[no-any-return]
+
     def _unary(self, request: bytes, context: grpc.ServicerContext) -> bytes:
-        with self._serving(context) as method:
-            return self._serialise(method(self._parse(request), context))
+        with self._serving(context):
+            return self._serialise(self._body(self._parse(request), context))
 
     def _stream(self, request: Any, context: grpc.ServicerContext) -> Iterator[bytes]:
-        with self._serving(context) as method:
+        with self._serving(context):
             if self._method.client_streaming:
                 request = self._messages(request, context)
             else:
                 request = self._parse(request)
-            yield from map(self._serialise, method(request, context))
+            yield from map(self._serialise, self._body(request, context))
 
     def _messages(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
         call = calls.current.get()
@@ -120,46 +157,55 @@ class _Method:
         return bytes(response.SerializeToString())
 
     @contextlib.contextmanager
-    def _serving(self, context: grpc.ServicerContext) -> Iterator[Callable[..., Any]]:
+    def _serving(self, context: grpc.ServicerContext) -> Iterator[None]:
+        calls.current.set(call := calls.Call(context))
+        try:
+            with self._recorded(call):
+                call.grant = self._service.tokens.grant(call.authorization)
+                if call.grant.read_only and self._writes:
+                    raise errors.Forbidden("NOT_ALLOWED", "this token may only read")
+                with self._service.admitted(call, self._method.server_streaming):
+                    yield
+        except Exception as error:
+            code, reason, message = _explain(error)
+            if code == grpc.StatusCode.INTERNAL:
+                logs.exception("failed", method=self._method.full_name)
+            context.abort_with_status(_status(code, reason, message, call.offset))
+
+    @contextlib.contextmanager
+    def _recorded(self, call: calls.Call) -> Iterator[None]:
         began, code, reason = time.perf_counter(), grpc.StatusCode.CANCELLED, None
         self._started.inc()
-        call = calls.Call(context)
-        calls.current.set(call)
         try:
-            call.grant = self._service.tokens.grant(call.authorization)
-            if call.grant.read_only and self._writes:
-                raise errors.Forbidden("NOT_ALLOWED", "this token may only read")
-            with self._service.admitted(call, self._method.server_streaming):
-                yield getattr(self._service.servicer(), self._method.name)
+            yield
             code = grpc.StatusCode.OK
         except Exception as error:
-            code, reason, message = self._explain(error)
-            context.abort_with_status(_status(code, reason, message, call.offset))
+            code, reason, _ = _explain(error)
+            raise
         finally:
             if call.offset is not None:
                 metrics.LIVE_STREAMS.dec()
-            if code == grpc.StatusCode.CANCELLED and context.time_remaining() <= 0:
+            if code == grpc.StatusCode.CANCELLED and call.timeout() == 0:
                 code = grpc.StatusCode.DEADLINE_EXCEEDED
-            self._record(call, code, reason, time.perf_counter() - began)
+            seconds = time.perf_counter() - began
+            self._handled(code).inc()
+            self._seconds.observe(seconds)
+            name, seconds = self._method.full_name, round(seconds, 4)
+            logs.info(
+                "call", method=name, code=code.name, reason=reason, seconds=seconds, request=call.id
+            )
 
-    def _explain(self, error: Exception) -> tuple[grpc.StatusCode, str, str]:
-        if isinstance(error, errors.Refusal):
-            return STATUS_CODES[type(error)], error.reason, error.message
-        if isinstance(error, calls.Cancelled):
-            return grpc.StatusCode.CANCELLED, "CANCELLED", "the call was cancelled"
-        logs.exception("failed", method=self._method.full_name)
-        return grpc.StatusCode.INTERNAL, "INTERNAL", "the service failed; its log says why"
-
-    def _record(
-        self, call: calls.Call, code: grpc.StatusCode, reason: str | None, seconds: float
-    ) -> None:
+    def _counter(self, code: grpc.StatusCode) -> Any:
         label = "OK" if code == grpc.StatusCode.OK else code.name.title().replace("_", "")
-        metrics.HANDLED.labels(*self._labels, label.replace("Cancelled", "Canceled")).inc()
-        metrics.SECONDS.labels(*self._labels).observe(seconds)
-        name, rounded = self._method.full_name, round(seconds, 4)
-        logs.info(
-            "call", method=name, code=code.name, reason=reason, seconds=rounded, request=call.id
-        )
+        return metrics.HANDLED.labels(*self._labels, label.replace("Cancelled", "Canceled"))
+
+
+def _explain(error: Exception) -> tuple[grpc.StatusCode, str, str]:
+    if isinstance(error, errors.Refusal):
+        return STATUS_CODES[type(error)], error.reason, error.message
+    if isinstance(error, calls.Cancelled):
+        return grpc.StatusCode.CANCELLED, "CANCELLED", "the call was cancelled"
+    return grpc.StatusCode.INTERNAL, "INTERNAL", "the service failed; its log says why"
 
 
 def _status(code: grpc.StatusCode, reason: str, message: str, offset: float | None) -> grpc.Status:

@@ -5,7 +5,6 @@ import importlib
 import ipaddress
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from ostend import wire
 from ostend_services.errors import BadInput, Unavailable
 from ostend_services.runtime import handlers, logs
 from ostend_services.runtime.access import Tokens
-from ostend_services.runtime.settings import Settings, reachable
+from ostend_services.runtime.settings import Settings
 
 _SPARE_THREADS = 32
 _LIVE_GRACE_SECONDS = 2
@@ -38,14 +37,10 @@ class Server:
             options=[*wire.MESSAGE_LIMITS, ("grpc.so_reuseport", 0), *_RECONNECT],
         )
         self._tokens, credentials = Tokens(settings.tokens), _credentials(settings)
-        self.address = own = self._bind(settings.listen, credentials)
-        if credentials:  # Its certificate need not name loopback, so it calls itself another way.
-            self._private = tempfile.TemporaryDirectory(prefix="ostend-")
-            own = self._bind(f"unix:{self._private.name}/socket", None)
-        here = dict.fromkeys(settings.services, reachable(own))
-        self._settings = dataclasses.replace(settings, peers={**here, **settings.peers})
+        self.address = self._bind(settings.listen, credentials)
         self._servicers: dict[str, object] = {}
-        self._services: list[handlers.Service] = []
+        self._services: dict[str, handlers.Service] = {}
+        self._settings = dataclasses.replace(settings, neighbours=self._services)
         self._loading = threading.Lock()
         self._health = health.HealthServicer()
         self._names = [self._add(name) for name in settings.services]
@@ -70,7 +65,7 @@ class Server:
         for servicer in list(self._servicers.values()):
             getattr(servicer, "close", lambda: None)()
         while not stopped.wait(min(_LIVE_GRACE_SECONDS, grace_seconds / 2 + 0.05)):
-            for service in self._services:
+            for service in self._services.values():
                 service.end_live_streams()
 
     def _bind(self, address: str, credentials: grpc.ServerCredentials | None) -> str:
@@ -89,10 +84,10 @@ class Server:
         contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
         (service,) = contract.services_by_name.values()
         servicer: Callable[[], object] = lambda: self._servicers.get(name) or self._servicer(name)  # noqa: E731
-        self._services.append(
-            handlers.Service(service, servicer, self._tokens, self._settings.idle_seconds)
+        self._services[name] = handlers.Service(
+            service, servicer, self._tokens, self._settings.idle_seconds
         )
-        self._server.add_generic_rpc_handlers([self._services[-1].handler])
+        self._server.add_generic_rpc_handlers([self._services[name].handler])
         return str(service.full_name)
 
     def _servicer(self, name: str) -> object:

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ostend.reaching import SERVICES, Tls
+
+if TYPE_CHECKING:
+    from ostend_services.runtime.handlers import Service
 
 DEFAULT_ADDRESS = "127.0.0.1:7350"
 
@@ -16,7 +20,9 @@ class Settings:
     listen: str = DEFAULT_ADDRESS
     metrics: str | None = None
     peers: Mapping[str, str] = field(default_factory=dict)
-    """The address of each service that this process calls."""
+    """The address of each service that this process calls elsewhere."""
+    neighbours: Mapping[str, "Service"] = field(default_factory=dict, repr=False)
+    """The services that run in it. The server fills this in."""
     phoneme_model: Path | None = None
     previous_model: Path | None = None
     """Another phoneme model, for callers that still pin it."""
@@ -31,8 +37,3 @@ class Settings:
     idle_seconds: float = 300
     private: bool = False
     """Whether it serves one short-lived client, and so takes up no learning that others left."""
-
-
-def reachable(address: str) -> str:
-    """The address at which a process that listens on `address` can call itself."""
-    return address.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "localhost:")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ostend_services.compiled import compiled
+
 FRAME_SECONDS = 0.02
 PAUSE_EDGE, LONGEST_PAUSE = 2, 50
 """In frames."""
@@ -39,17 +41,15 @@ class Frames:
     @functools.cached_property
     def unpaused(self) -> Ints:
         """The frames that are left when each pause of up to a second is cut to its two edges."""
-        spoken = np.flatnonzero(self.speech > 0.5)
-        gaps, kept = np.diff(spoken) - 1, np.ones(len(self), bool)
-        for n in np.flatnonzero((gaps > 2 * PAUSE_EDGE) & (gaps <= LONGEST_PAUSE)):
-            kept[spoken[n] + 1 + PAUSE_EDGE : spoken[n + 1] - PAUSE_EDGE] = False
-        return np.flatnonzero(kept).astype(np.int32)
+        return _unpaused(self.speech)
 
     def spoken(self) -> Floats:
         return self.embeddings.take(self.unpaused, axis=0)
 
     def window(self, start: int, end: int) -> "Frames":
         """Frames `start` to `end`, with blank frames for any that lie outside."""
+        if start >= 0 and end <= len(self):
+            return Frames(self.model_id, self.embeddings[start:end], self.speech[start:end])
         wanted = np.arange(start, end)
         inside = (wanted >= 0) & (wanted < len(self))
         wanted = wanted.clip(0, len(self) - 1)
@@ -66,3 +66,17 @@ class Segment:
 
     def window(self, context: int = 0) -> Frames:
         return self.frames.window(self.start - context, self.end + context)
+
+
+@compiled
+def _unpaused(speech: Floats) -> Ints:
+    kept, count, last = np.empty(len(speech), np.int32), 0, -LONGEST_PAUSE - 2
+    for n in range(len(speech)):
+        if speech[n] > 0.5:
+            if 2 * PAUSE_EDGE < n - last - 1 <= LONGEST_PAUSE:
+                count -= n - last - 1 - 2 * PAUSE_EDGE
+                for back in range(1, PAUSE_EDGE + 1):
+                    kept[count - back] = n - back
+            last = n
+        kept[count], count = n, count + 1
+    return kept[:count]

@@ -1,24 +1,19 @@
 """Search in a stream: the same warping as for a recording, a few frames at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ostend_services.segment import dtw
+from ostend_services.segment.bank import LANES, Bank
 from ostend_services.segment.frames import LONGEST_PAUSE, PAUSE_EDGE, Floats
 
 _FEWEST, _MOST = 3, 10
 """Frames in one sweep."""
 _WAIT, _LONGEST_WAIT = 6, 100
 _REMEMBERED = 8192
-
-
-@dataclass(frozen=True)
-class Query:
-    id: str
-    embeddings: Floats
-    max_distance: float
+_CEILING = np.ones((_MOST + LONGEST_PAUSE) * LANES, np.float32)
 
 
 @dataclass(frozen=True)
@@ -35,9 +30,7 @@ class Match:
 
 class Spotter:
     def __init__(self) -> None:
-        self._queries: Sequence[Query] = []
-        self._bounds = np.zeros(1, np.int32)
-        self._memory = dtw.fresh_memory(0)
+        self._bank, self._memory = Bank([]), dtw.fresh_memory(0, LANES)
         self._now = self._quiet = self._swept = 0
         self._times = np.zeros(_REMEMBERED, int)
         """Where in the stream the frames that were last swept lie."""
@@ -47,28 +40,19 @@ class Spotter:
         self._ready: list[tuple[int, Floats]] = []
         self._pending: list[Match] = []
         self._given: dict[str, Match] = {}
-        self.look_for([])
 
-    def look_for(self, queries: Sequence[Query]) -> None:
-        bounds = np.cumsum([0, *(len(query.embeddings) for query in queries)], dtype=np.int32)
-        memory, before = (
-            dtw.fresh_memory(bounds[-1]),
-            {q.id: n for n, q in enumerate(self._queries)},
-        )
-        for n, query in enumerate(queries):
+    def look_for(self, new: Bank) -> None:
+        """A query that it had already goes on from where it was."""
+        old, memory = self._bank, dtw.fresh_memory(len(new.rows), LANES)
+        before = {query.id: n for n, query in enumerate(old.queries)}
+        for n, query in enumerate(new.queries if before else ()):
             m = before.get(query.id)
-            if m is not None and np.array_equal(query.embeddings, self._queries[m].embeddings):
-                for new, old in zip(memory, self._memory, strict=True):
-                    new[bounds[n] : bounds[n + 1]] = old[self._bounds[m] : self._bounds[m + 1]]
-        self._queries, self._bounds, self._memory = queries, bounds, memory
-        self._rows = np.concatenate([q.embeddings for q in queries] or [np.zeros((0, 0), "f")])
-        self._limits, sizes = np.array([q.max_distance for q in queries], "f"), np.diff(bounds)
-        done = np.arange(1, bounds[-1] + 1) - bounds[:-1].repeat(sizes)
-        # The total within which a query is matching so far, at each row that has enough to go.
-        self._promising = np.where(
-            done + 3 < sizes.repeat(sizes), done * self._limits.repeat(sizes), -1
-        )
-        ids = {query.id for query in queries}
+            if m is not None and np.array_equal(query.embeddings, old.queries[m].embeddings):
+                (rows, lane), (old_rows, old_lane) = new.place(n), old.place(m)
+                for part, old_part in zip(memory, self._memory, strict=True):
+                    part[rows, ..., lane::LANES] = old_part[old_rows, ..., old_lane::LANES]
+        self._bank, self._memory = new, memory
+        ids = {query.id for query in new.queries}
         self._pending = [match for match in self._pending if match.id in ids]
         self._given = {name: match for name, match in self._given.items() if name in ids}
 
@@ -104,19 +88,17 @@ class Spotter:
 
     def _sweep(self) -> None:
         ready, self._ready = self._ready, []
-        if not ready or not self._queries:
+        if not ready or not self._bank.queries:
             return
         first, frames = self._swept, np.array([frame for _, frame in ready])
         self._swept += len(ready)
         self._times[np.arange(first, self._swept) % _REMEMBERED] = [time for time, _ in ready]
-        ceiling = np.ones(len(ready), np.float32)
-        distances, starts = dtw.sweep(
-            self._rows @ frames.T, self._bounds, ceiling, first, *self._memory
-        )
-        for q in np.flatnonzero(distances.min(axis=1) <= self._limits).tolist():
+        cosines = (frames @ self._bank.rows).reshape(len(self._bank.rows), -1)
+        distances, starts = dtw.sweep(cosines, self._bank.lengths, _CEILING, first, *self._memory)
+        for q in set((distances <= self._bank.limits[:, None]).nonzero()[0].tolist()):
             j = distances[q].argmin()
             start, last = self._times[np.array([starts[q, j], first + j]) % _REMEMBERED].tolist()
-            found = Match(self._queries[q].id, start, last + 1, max(0, float(distances[q, j])))
+            found = Match(self._bank.queries[q].id, start, last + 1, max(0, float(distances[q, j])))
             if found.id in self._given and found.overlaps(self._given[found.id]):
                 continue
             same = [
@@ -143,5 +125,6 @@ class Spotter:
         """Whether a longer query has matched all the speech from this one's start until now."""
         if self._quiet >= _WAIT:
             return False
-        starts = self._memory[1][self._memory[0][:, 1, -1] <= self._promising, -1]
+        totals, origins = self._memory[0][:, 1, -LANES:], self._memory[1][:, -LANES:]
+        starts = origins[totals <= self._bank.promising]
         return bool((self._times[starts % _REMEMBERED] <= match.start + 2).any())

@@ -54,7 +54,7 @@ def blocks(queries: Sequence[Floats], recordings: Sequence[Frames]) -> Iterator[
 def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, Floats]:
     """Rows of query, recording, start frame and end frame, and the distance of each."""
     reel, rows = block.reel, np.concatenate(block.queries)
-    bounds = np.cumsum([0, *map(len, block.queries)], dtype=np.int32)
+    lengths = np.array([[len(query)] for query in block.queries], np.int32)
     memory = dtw.fresh_memory(len(rows))
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
@@ -65,7 +65,7 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
         cosines = np.matmul(
             rows, frames.T, out=room[: len(rows) * len(frames)].reshape(len(rows), -1)
         )
-        found = dtw.sweep(cosines, bounds, reel.ceiling[some], begin, *memory)
+        found = dtw.sweep(cosines, lengths, reel.ceiling[some], begin, *memory)
         distances[:, some], starts[:, some] = found
     matches, nearness = pick(distances, starts, reel.bounds, max_matches, max_distance)
     matches[:, :2] += (block.first_query, reel.first)

@@ -1,6 +1,9 @@
 """The segment service's gRPC face."""
 
+import hashlib
 import itertools
+import threading
+import weakref
 from collections.abc import Iterable, Iterator
 
 import grpc
@@ -13,6 +16,7 @@ from ostend_services.errors import BadInput, OverLimit
 from ostend_services.runtime import calls, messages
 from ostend_services.runtime.settings import Settings
 from ostend_services.segment import averaging, distances, live, phrases, recurrence, search
+from ostend_services.segment.bank import Bank, Query
 from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints
 from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of, segments_of
 
@@ -30,6 +34,8 @@ _MEASURES: dict[int, type[distances.Warped | distances.Hmm | distances.Edit]] = 
 class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     def __init__(self, settings: Settings) -> None:
         self._reader = Reader(settings)
+        self._banks: weakref.WeakValueDictionary[bytes, Bank] = weakref.WeakValueDictionary()
+        self._building = [threading.Lock() for _ in range(256)]
 
     def Search(self, request: pb.SearchRequest, context: grpc.ServicerContext) -> pb.SearchResponse:
         max_matches = request.max_matches if request.HasField("max_matches") else 1
@@ -58,30 +64,30 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         self, requests: Iterator[pb.StreamingSearchRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.StreamingSearchResponse]:
         config, spotter = messages.first(requests, "config"), live.Spotter()
-        newest, current = [self._live_queries(config.queries)], None
-        model, told = next((frames.model_id for frames in newest[0][1]), ""), 0
+        newest, current, told = [self._bank(config.queries)], None, 0
 
         def sound() -> Iterator[phoneme_pb2.StreamingRecognizeRequest]:
             settings = phoneme_pb2.StreamingConfig(
-                format=config.format, include_features=True, model=model
+                format=config.format, include_features=True, model=newest[0].model_id
             )
             yield phoneme_pb2.StreamingRecognizeRequest(config=settings)
             for request in requests:
                 if request.HasField("config"):
                     raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
                 if request.HasField("queries"):
-                    newest[0] = self._live_queries(request.queries)
+                    newest[0] = self._bank(request.queries)
                 else:
                     yield phoneme_pb2.StreamingRecognizeRequest(audio=request.audio)
 
         calls.reached(0)
         phoneme = self._reader.phoneme
-        for reply in phoneme.peer.converse(phoneme.stub.StreamingRecognize, sound()):
+        for reply in phoneme.converse(phoneme.stub.StreamingRecognize, sound()):
             frames = frames_of(reply.features)
             if current is not newest[0]:
                 current = newest[0]
-                check_alike([frames, *current[1]])
-                spotter.look_for(current[0])
+                for query in current.queries[:1]:
+                    check_alike([frames, Frames(current.model_id, query.embeddings, frames.speech)])
+                spotter.look_for(current)
             yield from _live_matches(spotter.push(frames.embeddings, frames.speech))
             calls.reached(spotter.settled * FRAME_SECONDS)
             if config.progress and spotter.settled >= told + _PROGRESS_FRAMES:
@@ -146,15 +152,22 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
             alignments=calls.compute(lambda group: _align(group, speech), request.groups)
         )
 
-    def _live_queries(self, message: pb.LiveQueries) -> tuple[list[live.Query], list[Frames]]:
+    def _bank(self, message: pb.LiveQueries) -> Bank:
+        """Streams with the same queries share one, which then stays in the processor's cache."""
+        digest = hashlib.sha256(message.SerializeToString()).digest()
+        with self._building[digest[0]]:  # A change of words reaches all its streams at once.
+            bank = self._banks[digest] = self._banks.get(digest) or self._new_bank(message)
+        return bank
+
+    def _new_bank(self, message: pb.LiveQueries) -> Bank:
         if len({query.id for query in message.queries}) < len(message.queries):
             raise BadInput("BAD_NAME", "each query needs an id of its own")
         speech, queries = self._reader.read(message.speech), []
         segments = segments_of([query.segment for query in message.queries], speech)
         for query, segment in zip(message.queries, segments, strict=True):
             messages.check_range(query.max_distance, 0, 2, "max_distance")
-            queries.append(live.Query(query.id, segment.window().spoken(), query.max_distance))
-        return queries, speech[:1]
+            queries.append(Query(query.id, segment.window().spoken(), query.max_distance))
+        return Bank(queries, speech[0].model_id if speech else "")
 
 
 def _live_matches(groups: Iterable[list[live.Match]]) -> Iterator[pb.StreamingSearchResponse]:

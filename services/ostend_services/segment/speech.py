@@ -10,7 +10,7 @@ from ostend.v1 import common_pb2, phoneme_pb2, phoneme_pb2_grpc
 from ostend.v1 import segment_pb2 as pb
 from ostend_services.errors import BadInput, Conflict, OverLimit, about
 from ostend_services.runtime import calls, messages
-from ostend_services.runtime.peers import Lazy
+from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
 from ostend_services.segment.cache import FeatureCache
 from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segment
@@ -21,7 +21,7 @@ MAX_TOTAL_FRAMES = 6 * 180_000
 
 class Reader:
     def __init__(self, settings: Settings) -> None:
-        self.phoneme = Lazy("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub)
+        self.phoneme = Peer("phoneme", settings, phoneme_pb2_grpc.PhonemeServiceStub)
         """Needed only by callers who send plain audio."""
         self._cache = FeatureCache()
 
@@ -53,7 +53,7 @@ class Reader:
             audio=item.audio, include_features=True, include_detail=detail, model=model
         )
         with about(messages.source(item.source)):
-            reply = self.phoneme.peer.call(self.phoneme.stub.Recognize, request)
+            reply = self.phoneme.call(self.phoneme.stub.Recognize, request)
         return dataclasses.replace(frames_of(reply.features), source=item.source)
 
 

@@ -32,6 +32,8 @@ class Encoder:
     model_id: str
     same_kind_distance: float | None
     of_pixels: Callable[[Pixels, Pixels | None], Seen] | None
+    stepwise: bool = False
+    """Whether its work is many small steps of Python."""
 
     def see(self, image: common_pb2.Image) -> Seen:
         if self.of_pixels:
@@ -47,9 +49,11 @@ class Encoder:
 
 def named(name: str, home: Path) -> Encoder:
     if name in ("", "outline"):
-        return Encoder(encoder.MODEL_ID, encoder.SAME_KIND_DISTANCE, _outlined(encoder.encode))
+        return Encoder(
+            encoder.MODEL_ID, encoder.SAME_KIND_DISTANCE, _outlined(encoder.encode), True
+        )
     if name == "paper":
-        return Encoder(paper.MODEL_ID, None, _outlined(paper.encode))
+        return Encoder(paper.MODEL_ID, None, _outlined(paper.encode), True)
     if name == "dinov2":
         return _dinov2(home)
     if name == "given":

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import grpc
 import numpy as np
 
@@ -12,14 +11,12 @@ from ostend import wire
 from ostend.v1 import common_pb2, shape_pb2_grpc
 from ostend.v1 import shape_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
-from ostend_services.media import images
-from ostend_services.runtime import calls, messages
+from ostend_services.runtime import calls, helpers, messages
 from ostend_services.runtime.settings import Settings
-from ostend_services.shape import compare, encoders, figure, outline, paper
+from ostend_services.shape import compare, encoders, encoding, paper
 from ostend_services.shape.encoder import View
 
 MAX_IMAGES, MAX_VIDEOS = 1000, 100
-_VIEWS_A_VIDEO = 15
 MAX_DISTANCES = 25_000_000
 _CHANNELS = {
     pb.CHANNEL_UNSPECIFIED: "shape",
@@ -30,19 +27,22 @@ _CHANNELS = {
 
 class Servicer(shape_pb2_grpc.ShapeServiceServicer):
     def __init__(self, settings: Settings) -> None:
-        cv2.setNumThreads(0)  # Images are spread over the cores already.
         self._home = settings.home
 
     def Encode(self, request: pb.EncodeRequest, context: grpc.ServicerContext) -> pb.EncodeResponse:
         encoder = encoders.named(request.encoder, self._home)
         _check_counts(request)
         messages.check_one_model({encoder.model_id, request.model_id or encoder.model_id})
+        wanted = request.include_reduced, request.include_mask
 
         def image(given: common_pb2.Image) -> pb.EncodedImage:
-            return _encoded(encoder, encoder.see(given), request)
+            work = functools.partial(encoding.encoded, given, request.encoder, self._home, *wanted)
+            return helpers.run(work) if encoder.stepwise else work()
 
         def film(given: bytes) -> pb.EncodedImage:
-            return pb.EncodedImage(features=_features(encoder, _filmed(encoder, given)))
+            return pb.EncodedImage(
+                features=encoding.features(encoder, encoding.filmed(encoder, given))
+            )
 
         return pb.EncodeResponse(
             results=calls.compute(functools.partial(_or_failure, image), request.images),
@@ -103,13 +103,13 @@ class Servicer(shape_pb2_grpc.ShapeServiceServicer):
             def views_of(n: int) -> list[View]:
                 with about(f"{'video' if side.videos else 'image'} {n}"):
                     return (
-                        _filmed(encoder, side.videos[n])
+                        encoding.filmed(encoder, side.videos[n])
                         if side.videos
                         else [encoder.see(side.images[n]).view]
                     )
 
             groups = list(calls.compute(views_of, range(len(side.videos or side.images))))
-            features = _features(encoder, [view for group in groups for view in group])
+            features = encoding.features(encoder, [view for group in groups for view in group])
             sizes = list(map(len, groups)) if side.videos else sizes
         views = messages.as_sent(getattr(features, channel), channel, 2)
         sizes = sizes or [1] * len(views)
@@ -131,42 +131,3 @@ def _or_failure(work: Callable[[Any], pb.EncodedImage], item: Any) -> pb.Encoded
         return pb.EncodedImage(
             failure=common_pb2.Failure(reason=error.reason, message=error.message)
         )
-
-
-def _filmed(encoder: encoders.Encoder, data: bytes) -> list[View]:
-    from ostend_services.media import video  # PyAV is slow to import.
-
-    views, problem = [], BadInput("NO_IMAGE", 'the encoder "given" takes only embeddings')
-    for pixels in video.spread(data, _VIEWS_A_VIDEO, images.SIDE):
-        try:
-            views += [encoder.of_pixels(pixels, None).view] if encoder.of_pixels else []
-        except BadInput as error:
-            problem = error
-    if not views:
-        raise problem
-    return views
-
-
-def _features(encoder: encoders.Encoder, views: list[View]) -> pb.ViewFeatures:
-    if len({len(view.shape) for view in views}) > 1:
-        raise BadInput("BAD_TENSOR", "the embeddings differ in their number of dimensions")
-    return pb.ViewFeatures(
-        model_id=encoder.model_id,
-        shape=wire.pack([view.shape for view in views], "<f2"),
-        colour=wire.pack([view.colour for view in views], "<f2"),
-    )
-
-
-def _encoded(
-    encoder: encoders.Encoder, seen: encoders.Seen, request: pb.EncodeRequest
-) -> pb.EncodedImage:
-    reply = pb.EncodedImage(features=_features(encoder, [seen.view]))
-    if request.include_reduced and seen.pixels is not None:
-        reply.reduced = images.encode(seen.pixels)
-    if seen.figure:
-        reply.quality = figure.quality(seen.figure)
-    if seen.figure and request.include_mask:
-        z = outline.trace(seen.figure.mask)
-        reply.mask = images.encode(seen.figure.mask)
-        reply.outline.CopyFrom(wire.pack(np.column_stack([z.real, z.imag])))
-    return reply
