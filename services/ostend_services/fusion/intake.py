@@ -25,7 +25,7 @@ _WATCHED_SECONDS = 3
 
 def samples_of(clip: pb.Clip) -> audio.Samples:
     if clip.HasField("audio"):
-        return audio.join(sound.decode(clip.audio, video.MAX_SECONDS))
+        return sound.whole(clip.audio, video.MAX_SECONDS)
     try:
         return audio.join(
             audio.decode_file(clip.video, video.MAX_SECONDS) if clip.HasField("video") else []

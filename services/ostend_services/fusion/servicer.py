@@ -217,11 +217,7 @@ def _conditions(
     repeats = config.repeats if config.HasField("repeats") else 3
     messages.check_range(2 if folds is None else folds, 2, math.inf, "folds")
     messages.check_range(repeats, 1, 20, "repeats")
-    noise = (
-        audio.join(sound.decode(config.noise, video.MAX_SECONDS))
-        if config.HasField("noise")
-        else None
-    )
+    noise = sound.whole(config.noise, video.MAX_SECONDS) if config.HasField("noise") else None
     if noise is not None and not noise.any():
         raise BadInput("EMPTY_AUDIO", "the noise is silent")
     return sorted(set(config.snr_db)) or [5, 10, 15, 20], noise, folds, repeats

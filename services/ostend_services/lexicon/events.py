@@ -45,20 +45,20 @@ def add(db: sa.Connection, lexicon: Lexicon, events: Iterable[Event]) -> int:
         again = [given.pop(d) for d in db.scalars(sa.select(_events.c.digest).where(*held)).all()]
         if not all(event.passing for event in again):
             db.execute(_events.update().where(*held).values(passing=False))
-    for digest, event in given.items():
-        row = store.insert(
-            db,
-            _events,
-            lexicon_id=lexicon.id,
-            recording_id=event.recording,
-            digest=digest,
-            observed_at=event.time,
-            source=event.source,
-            passing=event.passing,
-        )
-        db.execute(
-            _links.insert(), [{"event_id": row, "picture_id": p} for p in set(event.pictures)]
-        )
+    rows = [
+        {
+            "lexicon_id": lexicon.id,
+            "recording_id": event.recording,
+            "digest": digest,
+            "observed_at": event.time,
+            "source": event.source,
+            "passing": event.passing,
+        }
+        for digest, event in given.items()
+    ]
+    for digest, row in store.insert_by_digest(db, _events, rows).items():
+        links = [{"event_id": row, "picture_id": n} for n in set(given[digest].pictures)]
+        db.execute(_links.insert(), links)
     return len(given)
 
 

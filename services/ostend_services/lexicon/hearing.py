@@ -178,6 +178,7 @@ class Hearing:
         groups: Sequence[Sequence[Span]],
         context: float = 0,
         rivals: Sequence[Sequence[Span]] = (),
+        exacting: bool = False,
     ) -> list[Average]:
         listed, request = _Listed(), segment_pb2.AlignRequest()
         for group, others in itertools.zip_longest(groups, rivals, fillvalue=()):
@@ -187,6 +188,7 @@ class Hearing:
                 members=members,
                 context=wire.duration(context),
                 rivals=map(listed.segment, others),
+                exacting=exacting,
             )
         return [
             Average(

@@ -43,14 +43,14 @@ class Spool:
 
 
 class Intake:
-    """`held` tells whether the lexicon has a digest in a table, which then needs no encoding."""
+    """`held` tells which digests the lexicon has in a table. Those need no encoding."""
 
     def __init__(
         self,
         hearing: Hearing,
         seeing: Seeing,
         spool: Spool,
-        held: Callable[[sa.Table, bytes], bool],
+        held: Callable[[sa.Table, list[bytes]], set[bytes]],
         encoder: str,
         model_id: str,
     ) -> None:
@@ -64,7 +64,7 @@ class Intake:
 
     def pcm(self, pcm: bytes, source: str, offset_seconds: float) -> Source:
         digest = hashlib.sha256(pcm).digest()
-        if self._held(schema.recordings, digest):
+        if self._held(schema.recordings, [digest]):
             return Source(digest, source, offset_seconds)
         content = self.spool.put(self._hearing.encode(pcm, self._model_id), pcm)
         return Source(digest, source, offset_seconds, self._model_id, content)
@@ -77,9 +77,8 @@ class Intake:
     ) -> list[Source]:
         """If `lenient`, one that shows no object is left out in place of being refused."""
         sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
-        new = [
-            n for n, source in enumerate(sources) if not self._held(schema.pictures, source.digest)
-        ]
+        held = self._held(schema.pictures, [source.digest for source in sources])
+        new = [n for n, source in enumerate(sources) if source.digest not in held]
         results = (
             self._seeing.encode([pictures[n].image for n in new], self.encoder, reduced=True)
             if new

@@ -46,11 +46,11 @@ class Library:
     def intake(self, name: str, encoder: str = "", afresh: bool = False) -> Iterator[Intake]:
         """If `afresh`, even a recording that the lexicon holds is encoded."""
 
-        def held(table: sa.Table, digest: bytes) -> bool:
+        def held(table: sa.Table, digests: Iterable[bytes]) -> set[bytes]:
             if afresh and table is schema.recordings:
-                return False
+                return set()
             with self.database.read() as db:
-                return store.holds(db, table, name, digest)
+                return store.held(db, table, name, digests)
 
         with self.database.read() as db:
             encoder, model_id = store.encoder_for(db, name, encoder), store.speech_model(db, name)

@@ -102,7 +102,7 @@ class Observation:
 
     def _narrated(self, film: pb.Recording) -> Iterator[int]:
         samples, before = (
-            audio.join(sound.decode(film.audio, narration.MAX_SECONDS)),
+            sound.whole(film.audio, narration.MAX_SECONDS),
             len(self._shown),
         )
         utterances = self._intake.utterances(film.audio)
@@ -148,7 +148,7 @@ class Observation:
 
     def _cut(self, recording: pb.ObservedAudio) -> list[Source]:
         with about(recording.source or "a recording"):
-            samples = audio.join(sound.decode(recording.audio))
+            samples = sound.whole(recording.audio)
             spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
         self._seconds.append(sum(end - start for start, end in spans))
         events.check_seconds(sum(self._seconds))

@@ -28,7 +28,6 @@ from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.library import Library
 from ostend_services.lexicon.listening import Listener
 from ostend_services.lexicon.words import MAX_PROTOTYPES, Word, named
-from ostend_services.media import audio
 from ostend_services.runtime import calls, files, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 
@@ -311,7 +310,7 @@ def _words(names: Sequence[str]) -> set[str]:
 
 def _recording(intake: Intake, item: Any, unnamed: str, max_seconds: float) -> store.Source:
     with about(messages.source(item.source) or unnamed):
-        samples = audio.join(sound.decode(item.audio, max_seconds))
+        samples = sound.whole(item.audio, max_seconds)
     return intake.recording(samples, item.source)
 
 

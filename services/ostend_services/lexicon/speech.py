@@ -77,6 +77,7 @@ class Acoustics(Protocol):
         groups: Sequence[Sequence[Span]],
         context: float = 0,
         rivals: Sequence[Sequence[Span]] = (),
+        exacting: bool = False,
     ) -> list[Average]:
         """Each group's members warped onto its first, with `context` seconds on both sides, and
-        turned away from its `rivals`."""
+        turned away from its `rivals`: farther if `exacting`."""

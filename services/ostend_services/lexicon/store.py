@@ -12,7 +12,7 @@ from ostend_services.errors import BadInput, Conflict, NotFound
 from ostend_services.lexicon import schema
 from ostend_services.lexicon.words import Example, Word
 
-_IDS_A_QUERY = 500
+_IDS_A_QUERY, _ROWS_A_QUERY = 500, 16
 _WORD_COLUMNS = [c.name for c in schema.words.c if c.name not in ("id", "lexicon_id")]
 
 
@@ -107,9 +107,9 @@ def summaries(db: sa.Connection) -> Sequence[sa.Row]:
     return db.execute(sa.select(lexicons.c.name, *counts).order_by(lexicons.c.name)).all()
 
 
-def holds(db: sa.Connection, table: sa.Table, name: str, digest: bytes) -> bool:
-    query = sa.select(table.c.id).join_from(table, schema.lexicons).where(table.c.digest == digest)
-    return db.scalar(query.where(schema.lexicons.c.name == name)) is not None
+def held(db: sa.Connection, table: sa.Table, name: str, digests: Iterable[bytes]) -> set[bytes]:
+    query = sa.select(table.c.digest).join(schema.lexicons).filter_by(name=name)
+    return {d for run in runs(digests) for d in db.scalars(query.where(table.c.digest.in_(run)))}
 
 
 def add_sources(
@@ -120,29 +120,29 @@ def add_sources(
     query = sa.select(*table.c["digest", "id", "source", "offset_seconds"]).filter_by(
         lexicon_id=lexicon.id
     )
-    held = {
-        digest: row
-        for run in runs(item.digest for item in sources)
-        for digest, *row in db.execute(query.where(table.c.digest.in_(run)))
-    }
+    firsts = {item.digest: item for item in sources[::-1]}
     ids: dict[bytes, int] = {}
-    for item in sources:
-        origin = {"source": item.source, "offset_seconds": item.offset_seconds}
-        if item.digest in ids:
-            continue
-        if item.digest in held:
-            ids[item.digest], *before = held[item.digest]
+    for run in runs(firsts):
+        for digest, row, *before in db.execute(query.where(table.c.digest.in_(run))).all():
+            ids[digest], origin = row, _origin(firsts[digest])
             if before != list(origin.values()):
-                db.execute(table.update().filter_by(id=ids[item.digest]), origin)
-        elif item.content is None:
+                db.execute(table.update().filter_by(id=row), origin)
+
+    def values(item: Source) -> dict[str, Any]:
+        if item.content is None:
             raise Conflict("LEXICON_CHANGED", "the lexicon was deleted meanwhile; try again")
-        else:
-            encoding, data = item.content()
-            values = {"digest": item.digest, "model_id": item.model_id, "encoding": encoding}
-            ids[item.digest] = insert(
-                db, table, lexicon_id=lexicon.id, data=data, **origin, **values
-            )
+        content = dict(zip(("encoding", "data"), item.content(), strict=True))
+        own = {"lexicon_id": lexicon.id, "digest": item.digest, "model_id": item.model_id}
+        return own | _origin(item) | content
+
+    new = [firsts[d] for d in dict.fromkeys(item.digest for item in sources) if d not in ids]
+    for first in range(0, len(new), _ROWS_A_QUERY):
+        ids |= insert_by_digest(db, table, list(map(values, new[first : first + _ROWS_A_QUERY])))
     return ids
+
+
+def _origin(item: Source) -> dict[str, Any]:
+    return {"source": item.source, "offset_seconds": item.offset_seconds}
 
 
 def recordings_in(db: sa.Connection, table: sa.Table, lexicon: Lexicon) -> dict[int, int]:
@@ -294,3 +294,10 @@ def _add_word(db: sa.Connection, lexicon: Lexicon, word: Word) -> None:
 
 def insert(db: sa.Connection, table: sa.Table, **values: object) -> int:
     return int(db.execute(table.insert().returning(table.c.id), values).scalar_one())
+
+
+def insert_by_digest(
+    db: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]
+) -> dict[bytes, int]:
+    query = table.insert().returning(table.c.digest, table.c.id)
+    return dict(db.execute(query, rows).tuples().all()) if rows else {}

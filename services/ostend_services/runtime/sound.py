@@ -26,6 +26,10 @@ def decode(
     raise BadInput("NO_AUDIO", "the audio has neither a file nor PCM")
 
 
+def whole(message: common_pb2.Audio, max_seconds: float = audio.MAX_SECONDS) -> audio.Samples:
+    return audio.join(decode(message, max_seconds))
+
+
 def decode_pcm(
     chunks: Iterable[bytes], layout: common_pb2.PcmFormat, max_seconds: float
 ) -> Iterator[audio.Samples]:

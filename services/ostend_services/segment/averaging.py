@@ -9,7 +9,9 @@ from ostend_services.segment import dtw
 from ostend_services.segment.frames import Floats, Frames, Ints, Segment
 
 _LEAST_LENGTH = 0.3
-_RIVALS_WEIGHT = 0.5
+_RIVALS_WEIGHT, _EXACTING_WEIGHT = 0.5, 0.7
+_SHRINKAGE = 4
+"""A spread is taken as this many parts even, to one part measured in each group."""
 _PAIRED, _DISSENTING_PAIRS = 32, 0.3
 
 
@@ -25,7 +27,11 @@ class Alignment:
 
 
 def align(
-    template: Segment, members: Sequence[Segment], context: int, rivals: Sequence[Segment] = ()
+    template: Segment,
+    members: Sequence[Segment],
+    context: int,
+    rivals: Sequence[Segment] = (),
+    exacting: bool = False,
 ) -> Alignment:
     """Warp twice: onto the template, and then onto the first average, which has fewer quirks."""
     target = template.window(context).embeddings
@@ -42,9 +48,20 @@ def align(
     target = _full_length(target)
     if rivals:
         _, alike = _warp(target, [rival.window(slack) for rival in rivals])
-        target = _full_length(target - _RIVALS_WEIGHT * alike.mean(axis=0))
+        target = target - (_EXACTING_WEIGHT if exacting else _RIVALS_WEIGHT) * alike.mean(axis=0)
+        target = _full_length(_steadied(target, warped, alike) if exacting else target)
     average = Frames(template.frames.model_id, target, speech)
     return Alignment(average, edges, (warped * others).sum(axis=2), _consensus(warped))
+
+
+def _steadied(target: Floats, *groups: Floats) -> Floats:
+    """Fisher's discriminant: a direction in which sayings of one group differ counts for less."""
+    spread = _SHRINKAGE * np.eye(target.shape[1])
+    for warped in groups:
+        deviations = (warped - warped.mean(axis=0)).reshape(-1, len(spread))
+        scatter = deviations.T @ deviations
+        spread += scatter / max(scatter.diagonal().mean(), 1e-9)
+    return np.asarray(np.linalg.solve(spread, target.T).T * spread.diagonal().mean(), np.float32)
 
 
 def _consensus(warped: Floats) -> Floats:

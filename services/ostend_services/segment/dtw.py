@@ -72,7 +72,9 @@ def sweep(
     costs, tags = np.empty(cells + kept, np.float32), np.empty(cells + kept, np.int32)
     above, row, tags_above = costs.copy(), costs.copy(), tags.copy()
     for band in range(len(lengths)):
-        lane = np.count_nonzero(lengths[band]) - 1
+        lane = lanes - 1
+        while not lengths[band, lane]:
+            lane -= 1
         for depth in range(1, lengths[band, 0] + 1):
             above, row, tags_above, tags = row, above, tags, tags_above
             for j in range(kept):

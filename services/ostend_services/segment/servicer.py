@@ -190,11 +190,14 @@ def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
     messages.check_range(len(group.members), 1, 1000, "the number of members")
     messages.check_count(len(group.rivals), 1000, "rivals")
     messages.check_range(wire.seconds(group.context), 0, 2, "context")
+    template = segment_of(group.template, speech)
+    messages.check_count(group.exacting * template.frames.embeddings.shape[1], 1024, "dimensions")
     found = averaging.align(
-        segment_of(group.template, speech),
+        template,
         segments_of(group.members, speech),
         round(wire.seconds(group.context) / FRAME_SECONDS),
         segments_of(group.rivals, speech),
+        group.exacting,
     )
     return pb.Alignment(
         average=wire.features(

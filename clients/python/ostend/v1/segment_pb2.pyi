@@ -601,6 +601,11 @@ class AlignGroup(_message.Message):
     MEMBERS_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     RIVALS_FIELD_NUMBER: _builtins.int
+    EXACTING_FIELD_NUMBER: _builtins.int
+    exacting: _builtins.bool
+    """Turn farther from the rivals, and dwell on what the members hold steady. It suits dozens of
+    rivals from the talkers who will be listened to, and up to 1024 dimensions. Default: false.
+    """
     @_builtins.property
     def template(self) -> Global___Segment:
         """The saying whose timing the average takes. It is in the average only if it is a member too. Required."""
@@ -626,10 +631,11 @@ class AlignGroup(_message.Message):
         members: _abc.Iterable[Global___Segment] | None = ...,
         context: _duration_pb2.Duration | None = ...,
         rivals: _abc.Iterable[Global___Segment] | None = ...,
+        exacting: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "members", b"members", "rivals", b"rivals", "template", b"template"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "exacting", b"exacting", "members", b"members", "rivals", b"rivals", "template", b"template"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -32,6 +32,11 @@ class Chance:
         """The evidence that chance passes `false_words` times a lesson, on average."""
         return self.mode - self.scale * math.log(false_words)
 
+    def relief(self, open_share: float) -> float:
+        """How much lower the bar is once only this share of the candidates are for things with no
+        name, as a false word can come only from those."""
+        return -self.scale * math.log(max(open_share, 0.1))
+
     def real(self, evidence: Sequence[float]) -> int:
         """How many of the words, best first, to believe: the Benjamini-Hochberg step-up rule."""
         passing = (
@@ -53,7 +58,9 @@ def measure(lesson: Lesson, ranking: Ranking, origins: Ints, doubt: float, found
     best: list[float] = []
     while len(best) < SHUFFLES and (len(best) != _FEW or found > np.mean(best)):
         scenes = rng.permutation(lesson.scenes)
-        best.append(float(maximise(ranking, origins, scenes, lesson.rings, nothing).evidence.max()))
+        best.append(
+            float(maximise(ranking, origins, scenes, lesson.rings, nothing, True).evidence.max())
+        )
     scale = max(1.0, float(np.std(best)) * math.sqrt(6) / math.pi)
     mode = float(np.mean(best)) - np.euler_gamma * scale
     return Chance(mode + SELECTION + scale * doubt, scale)

@@ -12,6 +12,8 @@ SMOOTHING = 0.25
 """Added to each of the four counts."""
 MAX_RADIUS = 0.6
 """No acoustic radius is wider: beyond it, matches are not the same word."""
+_LANES = 32
+"""The visual radii, padded to whole vectors."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,22 @@ class Surface:
     """(acoustic radius, visual radius)."""
 
 
-def maximise(ranking: Ranking, origins: Ints, scenes: Ints, rings: Ints, explained: Flags) -> Peak:
+def maximise(
+    ranking: Ranking,
+    origins: Ints,
+    scenes: Ints,
+    rings: Ints,
+    explained: Flags,
+    only_best: bool = False,
+) -> Peak:
     """Search both radii, round each candidate's sound and its origin's scene.
 
     The event that a candidate came from is left out, as it is bound to match. A match in an
-    `explained` event, whose thing another word has named, earns nothing.
+    `explained` event, whose thing another word has named, earns nothing. If `only_best`, a
+    candidate that cannot be the best may be given 0, which is much quicker.
     """
-    table = _n_log_n(len(scenes))
-    return Peak(
-        *_maximise(ranking.events, ranking.counts, origins, scenes, rings, explained, table)
-    )
+    given = ranking.events, ranking.counts, origins, scenes, rings, explained
+    return Peak(*_maximise(*given, _n_log_n(len(scenes)), only_best))
 
 
 def surface(lesson: Lesson, origin: int, distances: Floats, widest: float = 1) -> Surface:
@@ -77,13 +85,14 @@ def _n_log_n(events: int) -> Floats:
     return np.asarray(counts * np.log(counts))
 
 
-def most_information(distances: Floats, seen: Flags) -> float:
-    """The mean evidence, in nats, of the ten best acoustic radii."""
-    both, table = seen[distances.argsort()].cumsum().tolist(), _n_log_n(len(seen))
-    nats = (
-        evidence(b, n, both[-1], len(seen), table) for n, b in enumerate(both[: len(seen) // 2], 1)
-    )
-    return float(np.mean(sorted(nats)[-10:]))
+def best_radius(distances: Floats, seen: Flags) -> float:
+    """The acoustic radius that tells the most about what is `seen`."""
+    order, table = distances.argsort(kind="stable")[: 1 + len(seen) // 2], _n_log_n(len(seen))
+    both, count, shown = seen[order].cumsum().tolist(), len(seen), int(seen.sum())
+    nats = [
+        evidence(b, n, shown, count, table) * (b * count > n * shown) for n, b in enumerate(both, 1)
+    ]
+    return float(distances[order[np.argmax(nats)]])
 
 
 def mutual_information(heard: Flags, seen: Flags) -> float:
@@ -111,32 +120,48 @@ def _maximise(
     rings: Ints,
     explained: Flags,
     n_log_n: Floats,
+    only_best: bool,
 ) -> tuple[Floats, Ints, Ints]:
-    best = np.zeros(len(origins))
+    best, floor = np.zeros(len(origins)), 0.0
     hits, radii = np.zeros(len(origins), np.int64), np.zeros(len(origins), np.int64)
-    seen, both = np.zeros(VISUAL_RADII + 1, np.int64), np.zeros(VISUAL_RADII + 1, np.int64)
-    spent, events = np.zeros(VISUAL_RADII, np.int64), len(scenes) - 1
-    shown = np.bincount(scenes)
+    seen, both, spent = np.zeros(_LANES, "f4"), np.zeros(_LANES, "f4"), np.zeros(_LANES, "f4")
+    hopes, events, shown = np.zeros(_LANES, "f4"), len(scenes) - 1, np.bincount(scenes)
     for c in range(len(origins)):
         ring_of = rings[scenes[origins[c]]]
         seen[:], both[:], spent[:], matched = 0, 0, 0, 0
         for scene in range(len(shown)):
             seen[ring_of[scene]] += shown[scene] - (scene == scenes[origins[c]])
-        for ring in range(1, VISUAL_RADII):
+        for ring in range(1, _LANES):
             seen[ring] += seen[ring - 1]
         for rank in range(counts[c]):
             event = ranked[c, rank]
             if event == origins[c]:
                 continue
-            matched += 1
-            for ring in range(ring_of[scenes[event]], VISUAL_RADII):
-                if explained[event]:
-                    spent[ring] += 1
-                    continue
-                both[ring] += 1
-                heard = matched - spent[ring]
-                if both[ring] * events > heard * seen[ring]:
-                    value = evidence(both[ring], heard, seen[ring], events, n_log_n)
-                    if value > best[c]:
+            matched, first = matched + 1, np.int32(ring_of[scenes[event]])
+            if explained[event]:
+                spent[first:] += 1
+                continue
+            bar, hopeful = np.float32(max(best[c], floor)), False
+            for lane in range(_LANES):
+                inside = (np.int32(lane) >= first) & (lane < VISUAL_RADII)
+                both[lane] += np.float32(inside)
+                heard = np.float32(matched) - spent[lane]
+                hopes[lane] = _pearson(both[lane], heard, seen[lane], np.float32(events))
+                hopeful |= inside & (hopes[lane] > bar)
+            for ring in range(first, VISUAL_RADII if hopeful else 0):
+                cells = int(both[ring]), matched - int(spent[ring]), int(seen[ring])
+                if hopes[ring] > bar and cells[0] * events > cells[1] * cells[2]:
+                    value = evidence(cells[0], cells[1], cells[2], events, n_log_n)
+                    if value > max(best[c], floor):
                         best[c], hits[c], radii[c] = value, rank + 1, ring
+        floor = max(floor, best[c]) if only_best else floor
     return best, hits, radii
+
+
+@compiled
+def _pearson(both: float, heard: float, seen: float, events: float) -> float:
+    """Chi-square of the smoothed counts. `evidence` is never more, and needs tables."""
+    cell = np.float32(SMOOTHING)
+    heard, seen, total = heard + cell + cell, seen + cell + cell, events + np.float32(4 * SMOOTHING)
+    excess = (both + cell) * total - heard * seen
+    return excess * excess * total / (heard * (total - heard) * seen * (total - seen))

@@ -6,8 +6,9 @@ from ostend_services.lexicon.learning.information import MAX_RADIUS
 from ostend_services.lexicon.speech import Flags, Floats, Ints
 
 _PRIOR_INSIDE, _PRIOR_OUTSIDE = 0.5, 0.01
-_ALLOWANCE = 0.08
-"""A radius goes no farther than this beyond nine in ten of the word's own sayings."""
+_ALLOWANCE, _FARTHEST = 0.105, 0.85
+"""New sayings lie about this much beyond a word's examples. A radius goes only a quarter of the way
+on to the near misses, as rarer ones come nearer, and never over this share of the whole way."""
 
 
 def named_scenes(scenes: Ints, heard: Flags, inside: Flags) -> Flags:
@@ -34,8 +35,7 @@ def acoustic_radius(distances: Floats, meant: Flags, examples: int) -> float:
     `distances` are to each utterance's best match, and `meant` marks those about the word's thing.
     The very nearest of the others set no limit, as some of them do hold the word.
     """
-    own = np.sort(distances[meant])[:examples]
-    typical, unsure = float(np.median(own)), 0.5 / examples
+    typical = float(np.median(np.sort(distances[meant])[:examples]))
     near_miss = float(np.quantile(distances[~meant], 0.05)) if (~meant).any() else MAX_RADIUS
-    enough = float(np.quantile(own, 0.9)) + _ALLOWANCE + unsure
-    return max(0.05, min(enough, typical + (0.8 - unsure) * (near_miss - typical)))
+    gap = near_miss - typical
+    return max(0.05, typical + min((_FARTHEST - 0.5 / examples) * gap, _ALLOWANCE + gap / 4))

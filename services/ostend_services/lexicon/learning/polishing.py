@@ -9,8 +9,8 @@ from ostend_services.lexicon.learning import cutting, meaning
 from ostend_services.lexicon.learning.information import (
     Ranking,
     Surface,
+    best_radius,
     maximise,
-    most_information,
     mutual_information,
     surface,
 )
@@ -27,8 +27,7 @@ from ostend_services.lexicon.speech import (
 
 _MEMBERS = 32
 _ROUNDS, _KEPT, _KEPT_AT_FIRST = 3, 0.94, 0.75
-_RIVALS = 12
-_MARGINS, _WIDENING_COST, _ENOUGH = (MARGIN_SECONDS, 0.08, 0.14), 0.3, 8
+_RIVALS, _PERHAPS_TRUE = 30, 0.03
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,12 @@ class Matches:
         spans = (Span(utterances[n], *t) for n, t in zip(some, times, strict=True))
         return [span for span in spans if span.end - span.start > 0.07]
 
+    def members(self, utterances: Sequence[Speech], among: Flags) -> list[Span]:
+        """The nearest first. Of very many it takes an even sample, as the nearest are too alike."""
+        some = np.flatnonzero(among)
+        some, count = some[self.distances[some].argsort(kind="stable")], min(len(some), _MEMBERS)
+        return self.spans(utterances, some[np.arange(count) * len(some) // max(1, count)])
+
 
 def polish(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
@@ -66,10 +71,11 @@ def polish(
     most = _KEPT_AT_FIRST * first
     for _ in range(_ROUNDS):
         scenes = meaning.named_scenes(lesson.scenes, heard, inside)
-        said = np.flatnonzero(heard & scenes[lesson.scenes])
-        nearest = said[matches.distances[said].argsort(kind="stable")[:_MEMBERS]]
-        if len(members := matches.spans(lesson.utterances, nearest)) < 3:
+        meant = scenes[lesson.scenes]
+        if len(members := matches.members(lesson.utterances, heard & meant)) < 3:
             break
+        if (~meant).sum() >= 3 * _RIVALS:
+            members = max(_more(members, matches, lesson, meant, acoustics), members, key=len)
         examples = examples or members
         cuts = cutting.cut(members, acoustics.average([members], cutting.CONTEXT_SECONDS)[0])
         if len(cuts) < 3:
@@ -80,7 +86,10 @@ def polish(
         )
         if evidence < _KEPT * most:  # This cut has lost sayings, and more rounds would lose more.
             break
+        settled = _alike(examples, cuts)
         examples, inside, most = cuts, within, max(most, evidence)
+        if settled:
+            break
     if not examples:
         return None
     template, radius, distances = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
@@ -102,23 +111,60 @@ def fit(
 
     `meant` marks the utterances about the word's thing. The nearest of the rest are its rivals.
     """
+    plain = _search(acoustics.average([examples], MARGIN_SECONDS)[0].speech, utterances, acoustics)
+    template, found = _sharpened(examples, plain, utterances, meant, acoustics, MARGIN_SECONDS)
+    radius = meaning.acoustic_radius(found.distances, meant, _sayings(examples, found, meant))
+    return template, radius, found.distances
 
-    def search(template: Speech) -> Matches:
-        return Matches(*(found[0] for found in acoustics.nearest([template.whole()], utterances)))
 
-    def merit(margin: float) -> float:
-        distances = search(acoustics.average([examples], margin)[0].speech).distances
-        return most_information(distances, meant) * (1 - _WIDENING_COST * margin)
+def _sayings(examples: Sequence[Span], found: Matches, meant: Flags) -> int:
+    """How many the examples stand for."""
+    heard = int((meant & (found.distances <= best_radius(found.distances, meant))).sum())
+    return heard if heard > _MEMBERS and 2 * len(examples) > _MEMBERS else len(examples)
 
-    # A word that is cut a little short is still heard best whole. A few examples cannot show that.
-    margin = max(_MARGINS, key=merit) if len(examples) >= _ENOUGH else MARGIN_SECONDS
-    plain = search(acoustics.average([examples], margin)[0].speech)
-    order = plain.distances.argsort(kind="stable")
-    rivals = plain.spans(utterances, order[~meant[order]][:_RIVALS])
-    template = acoustics.average([examples], margin, [rivals])[0].speech
-    distances = search(template).distances
-    radius = meaning.acoustic_radius(distances, meant, len(examples))
-    return template, radius, distances
+
+def _more(
+    members: Sequence[Span], before: Matches, lesson: Lesson, meant: Flags, acoustics: Acoustics
+) -> list[Span]:
+    """A short word's nearest sayings share a neighbour, and the rest are lost among sound-alikes
+    until it is turned away from those."""
+    _, found = _sharpened(members, before, lesson.utterances, meant, acoustics, 0)
+    heard = found.distances <= best_radius(found.distances, meant)
+    return found.members(lesson.utterances, heard & meant)
+
+
+def _sharpened(
+    examples: Sequence[Span],
+    before: Matches,
+    utterances: Sequence[Speech],
+    meant: Flags,
+    acoustics: Acoustics,
+    margin: float,
+) -> tuple[Speech, Matches]:
+    """The examples' average, turned away from what came nearest `before` among other things.
+
+    A few of those that came as near as its own sayings are passed over, as they may be the word.
+    """
+    order = before.distances.argsort(kind="stable")
+    own, others = order[meant[order]][: _sayings(examples, before, meant)], order[~meant[order]]
+    true = (before.distances[others] < np.quantile(before.distances[own], 0.9)).sum()
+    others = others[min(true, int(_PERHAPS_TRUE * len(others))) :]
+    rivals = before.spans(utterances, others[: np.clip(len(others) // 4, 4, _RIVALS)])
+    template = acoustics.average([examples], margin, [rivals], exacting=True)[0].speech
+    return template, _search(template, utterances, acoustics)
+
+
+def _search(template: Speech, utterances: Sequence[Speech], acoustics: Acoustics) -> Matches:
+    return Matches(*(found[0] for found in acoustics.nearest([template.whole()], utterances)))
+
+
+def _alike(old: Sequence[Span], new: Sequence[Span]) -> bool:
+    """Whether most sayings are cut within a frame or two of where they were."""
+    before = {span.speech: span for span in old}
+    kept = [(a, b) for a in new if (b := before.get(a.speech))]
+    return sum(abs(a.start - b.start) + abs(a.end - b.end) < 0.035 for a, b in kept) > 0.7 * len(
+        new
+    )
 
 
 def _best_part(

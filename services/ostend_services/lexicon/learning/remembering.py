@@ -34,7 +34,9 @@ class _Memory(Generic[Value]):
 
 
 class Remembering:
-    """Searches and recurrences must be in the utterances that `begin` was given."""
+    """Searches and recurrences must be in the utterances that `begin` was given. A search of only
+    a few of them is not remembered.
+    """
 
     def __init__(self, acoustics: Acoustics) -> None:
         self._acoustics = acoustics
@@ -53,7 +55,8 @@ class Remembering:
     def nearest(
         self, queries: Sequence[Span], recordings: Sequence[Speech]
     ) -> tuple[Floats, Floats]:
-        assert len(recordings) == len(self._utterances)
+        if len(recordings) < len(self._utterances):
+            return self._acoustics.nearest(queries, recordings)
         entries = self._searches.each(queries, lambda new: [[(), np.zeros((0, 3))] for _ in new])
         outdated: dict[int, dict[Span, list[Any]]] = {}
         for query, entry in zip(queries, entries, strict=True):
@@ -84,14 +87,17 @@ class Remembering:
         groups: Sequence[Sequence[Span]],
         context: float = 0,
         rivals: Sequence[Sequence[Span]] = (),
+        exacting: bool = False,
     ) -> list[Average]:
         keys = [
-            (tuple(group), tuple(others), context)
+            (tuple(group), tuple(others), context, exacting)
             for group, others in zip(groups, rivals or [()] * len(groups), strict=True)
         ]
         return self._averages.each(
             keys,
-            lambda new: self._acoustics.average([k[0] for k in new], context, [k[1] for k in new]),
+            lambda new: self._acoustics.average(
+                [k[0] for k in new], context, [k[1] for k in new], exacting
+            ),
         )
 
     def _extend(self, entries: dict[Span, list[Any]]) -> None:

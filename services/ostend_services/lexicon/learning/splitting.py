@@ -30,7 +30,7 @@ def split(word: Found, lesson: Lesson, acoustics: Acoustics) -> tuple[Lesson, Sp
         )
         for e in word.examples
     ]
-    sounds = acoustics.nearest(wider, lesson.utterances)[0][:, events]
+    sounds = acoustics.nearest(wider, [example.speech for example in word.examples])[0]
     alike = (first[:, None] == first) & ~np.eye(len(first), dtype=bool)
     unlike = first[:, None] != first
     own, other = ((sounds * some).sum(axis=1) / some.sum(axis=1) for some in (alike, unlike))
