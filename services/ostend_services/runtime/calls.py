@@ -18,7 +18,7 @@ from typing import TypeVar
 
 import grpc
 
-from ostend_services.runtime import metrics
+from ostend_services.runtime import metrics, yielding
 from ostend_services.runtime.access import Grant
 from ostend_services.runtime.cpu import cores
 from ostend_services.runtime.inbox import Inbox
@@ -61,6 +61,8 @@ class Call:
         return call
 
     def check(self) -> None:
+        if self.background:
+            yielding.give_way()
         if self._cancelled or (self._context and not self._context.is_active()):
             raise Cancelled
 

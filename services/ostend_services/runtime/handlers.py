@@ -17,7 +17,7 @@ from grpc_status import rpc_status
 
 from ostend import wire
 from ostend_services import errors
-from ostend_services.runtime import calls, logs, metrics
+from ostend_services.runtime import calls, logs, metrics, yielding
 from ostend_services.runtime.access import Tokens
 from ostend_services.runtime.cpu import cores
 from ostend_services.runtime.inbox import Inbox
@@ -127,7 +127,10 @@ class Method:
         return getattr(self._service.servicer(), self._method.name)  # type: ignore[no-any-return]
 
     def _unary(self, request: bytes, context: grpc.ServicerContext) -> bytes:
-        with self._serving(context):
+        with (
+            self._serving(context),
+            contextlib.nullcontext() if calls.current.get().background else yielding.urgent(),
+        ):
             return self._serialise(self._body(self._parse(request), context))
 
     def _stream(self, request: Any, context: grpc.ServicerContext) -> Iterator[bytes]:

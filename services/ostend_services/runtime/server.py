@@ -1,6 +1,7 @@
 """Starts any set of services on one address, and drains them."""
 
 import dataclasses
+import gc
 import importlib
 import ipaddress
 import signal
@@ -109,6 +110,7 @@ def serve(settings: Settings) -> None:
     try:
         metrics = _serve_metrics(settings)
         server.load()
+        gc.freeze()  # Else each full collection would walk every module, and hold up all calls.
         logs.info("serving", services=settings.services, address=server.address, metrics=metrics)
         while not stopping.wait(0.1):  # A signal that lands on another thread wakes nobody.
             pass
