@@ -1,153 +1,203 @@
 """Every RPC and command, on small, usual and ten-times inputs, through gRPC, the SDK and the CLI.
 
-"Work" is the servicer's method called in this process. "gRPC" sends the same message, ready made,
-to a server in another. The inputs are the demo's synthetic lesson, so it needs no data.
+The SDK's messages are noted, and sent again one call after another: to the servicers themselves in
+this process, which is "Work", and to a server in another, through gRPC. Times are medians, in ms.
 """
 
+import argparse
 import contextlib
-import itertools
 import os
+import re
+import resource
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-from google.protobuf import message_factory
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import ostend
-from common import heading, peak_megabytes, row, samples_of, server
+import numpy as np
+
+from common import cpu_seconds, heading, peak_megabytes, row, server
+from jobs import EVENTS, Job, jobs
 from ostend import wire
 from ostend.connection import Connection
-from ostend_services.commands.demo import LESSON
-from ostend_services.media.audio import RATE, to_int16, wav_file
 from ostend_services.runtime import calls
 from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
 
 SIZES = {"small": 1, "usual": 10, "large": 100}
-EVENTS = ostend.read_events(LESSON / "events.csv")
-PICTURES = sorted(LESSON.glob("toys/*/*/*.jpg"))
-SPEECH = to_int16(np.concatenate([samples_of(event.audio) for event in EVENTS]))
-NAMES = map(str, itertools.count())
+OSTEND = [sys.executable, "-m", "ostend"]
+SERVERS = {"serve": ["--metrics=off"], "studio": ["--no-browser"], "wyoming": ["-ltoys"]}
+"""These are timed until they listen."""
+ONE_OFF = {"train", "encoder"}
+"""These need a corpus or a download."""
 
 
-def least(work, tries: int = 30, budget: float = 0.4) -> float:
-    """The best of several runs, in ms."""
-    times = []
-    while len(times) < 2 or (len(times) < tries and sum(times) < budget):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return 1000 * min(times)
-
-
-def jobs(size: int, folder: Path):
-    """A name, the SDK's call, and the command. A size of 1 is a second, a picture or a word."""
-    sound, word = folder / f"{size}.wav", folder / "word.wav"
-    sound.write_bytes(wav_file(np.resize(SPEECH, size * RATE).tobytes()))
-    word.write_bytes(wav_file(SPEECH[RATE // 2 : RATE].tobytes()))
-    pcm = [ostend.Pcm(piece, RATE) for piece in np.resize(SPEECH, (size * 10, RATE // 10))]
-    pictures = list(itertools.islice(itertools.cycle(PICTURES), size))
-    short = [event.audio for event in EVENTS][: 2 + size // 5]
-    tokens = [
-        ostend.Token(label="ab"[n % 2], audio_features=[n % 2, n], video_features=[n % 3])
-        for n in range(16 + 4 * size)
-    ]
-    shares = np.full((size, 4), 0.25)
-    yield "phones", lambda c: c.phones(sound), ["phones", sound]
-    yield "stream_phones", lambda c: list(c.stream_phones(pcm)), None
-    yield "search", lambda c: list(c.search(word, [sound])), ["search", word, sound]
-    yield "compare", lambda c: c.compare(short), ["compare", *short]
-    two = [*pictures, PICTURES[-1]]
-    yield "shapes", lambda c: c.nearest_shapes(two), ["shapes", *two]
-    yield "listen", lambda c: c.lexicon().listen(sound), ["listen", sound]
-    yield "listen_live", lambda c: list(c.lexicon().listen_live(pcm)), None
-    yield "look", lambda c: list(c.lexicon().look_each(pictures)), ["look", *pictures]
-    yield "which", lambda c: c.lexicon().which(sound, pictures), ["which", sound, *pictures]
-    examples = [(str(n), EVENTS[n % len(EVENTS)].audio) for n in range(size)]
-    yield "teach", lambda c: c.lexicon(next(NAMES)).teach(examples), None
-    yield "calibrate", lambda c: c.lexicon("guarded").calibrate([sound], clear=True), None
-    yield "fusion.consonants", lambda c: c.fusion.consonants(sound), ["fusion", "classify", sound]
-    yield "fusion.train", lambda c: c.fusion.train(tokens, next(NAMES), system="late"), None
-    yield "fusion.fuse", lambda c: c.fusion.fuse(list("pbtd"), shares, shares), None
-    if size == 1:
-        new, saved = folder / "new", folder / "saved"
-        yield (
-            "learn",
-            lambda c: c.lexicon(next(NAMES)).learn(EVENTS),
-            ["learn", LESSON / "events.csv"],
-        )
-        yield "words", lambda c: c.lexicon().words(), ["words"]
-        yield "status", lambda c: c.lexicon().learning(), ["status"]
-        yield "lexicons", lambda c: c.lexicons(), ["lexicons"]
-        yield "threshold", lambda c: c.lexicon("guarded").set_threshold("w", 0.5), None
-        yield "erase", lambda c: c.lexicon().erase(source="x"), ["erase", "--source", "x"]
-        yield "report", lambda c: c.lexicon().report(), ["report", "--force", new]
-        yield "export", lambda c: c.lexicon().save(saved), ["export", "--force", new]
-        yield "import", lambda c: c.lexicon(next(NAMES)).load(saved), None
-        yield "fusion.models", lambda c: c.fusion.models(), ["fusion", "models"]
+def timed(*works, before=lambda: None, tries: int = 300) -> np.ndarray:
+    """(work, try), in ms. They are taken in turn, so that a slow spell falls on all alike."""
+    times, began = [], time.perf_counter()
+    while len(times) < tries * len(works) and time.perf_counter() - began < 1.5:
+        for work in works:
+            before()
+            start = time.perf_counter()
+            work()
+            times.append(1000 * (time.perf_counter() - start))
+    return np.reshape(times, (-1, len(works))).T
 
 
 @contextlib.contextmanager
-def recorded(sent: list):
-    """Notes the SDK's single calls."""
-    original = Connection.call
+def noting():
+    """Gives a list that fills with the messages of each call that the SDK makes."""
+    made, plain = [], {name: getattr(Connection, name) for name in ("call", "stream", "converse")}
 
-    def call(self, method, request):
-        sent.append((method, request))
-        return original(self, method, request)
+    def noted(name: str):
+        def call(self, method, given):
+            made.append(requests := list(given) if name == "converse" else [given])
+            return plain[name](self, method, requests if name == "converse" else given)
 
-    Connection.call = call
+        return call
+
+    for name in plain:
+        setattr(Connection, name, noted(name))
     try:
-        yield
+        yield made
     finally:
-        Connection.call = original
+        for name, method in plain.items():
+            setattr(Connection, name, method)
 
 
-def direct(own: Server, request):
-    """The servicer's own method for a request, if it only reads."""
-    for service in request.DESCRIPTOR.file.services_by_name.values():
-        for method in service.methods:
-            kind = message_factory.GetMessageClass(method.input_type)
-            if kind is type(request) and wire.only_reads(method):
-                return getattr(
-                    own._servicer(service.name.removesuffix("Service").lower()), method.name
-                )
+class Bench:
+    def __init__(self, home: str, address: str, pid: int) -> None:
+        self.home, self.address, self.pid, self.channel = home, address, pid, wire.connect(address)
+        self.own = Server(Settings(Path(home), listen="127.0.0.1:0", private=True))
+        self.methods = {
+            method._method.input_type: method
+            for service in self.own._services.values()
+            for method in service.methods.values()
+        }
+        self.missed = {method._method.full_name for method in self.methods.values()}
+        for group in ([], ["fusion"]):
+            text = subprocess.check_output([*OSTEND, *group, "--help"], text=True)
+            names = re.findall(r"^  (\w+)", text.partition("Commands:")[2], re.M)
+            self.missed |= {" ".join([*group, name]) for name in names} - ONE_OFF - {"fusion"}
 
+    def replays(self, made: list[list]):
+        """The calls, made to the servicers and through gRPC."""
+        ways = [], []
+        for requests in made:
+            method = self.methods[requests[0].DESCRIPTOR]
+            rpc, (service, _, name) = method._method, method._method.full_name.rpartition(".")
+            self.missed.discard(rpc.full_name)
+            sides = (
+                "stream" if s else "unary" for s in (rpc.client_streaming, rpc.server_streaming)
+            )
+            remote = getattr(self.channel, "_".join(sides))(
+                f"/{service}/{name}",
+                type(requests[0]).SerializeToString,
+                rpc.output_type._concrete_class.FromString,
+            )
+            ways[0].append((lambda given, body=method._body: body(given, None), rpc, requests))
+            ways[1].append((remote, rpc, requests))
 
-def command(arguments, **env) -> float:
-    line = [sys.executable, "-m", "ostend", *map(str, arguments)]
-    run = lambda: subprocess.run(line, env=os.environ | env, stdout=subprocess.DEVNULL, check=True)  # noqa: E731
-    return least(run, 3)
+        def replay(way) -> None:
+            calls.current.set(call := calls.Call(None))
+            call.background = False
+            for send, rpc, requests in way:
+                reply = send(iter(requests) if rpc.client_streaming else requests[0])
+                list(reply if rpc.server_streaming else ())
+
+        return [lambda way=way: replay(way) for way in ways]
+
+    def command(self, job: Job, **env: str) -> tuple[int, float]:
+        """Its time, and the cores that it and the server kept busy."""
+        words, used = list(map(str, job.command)), []
+        self.missed -= {words[0], " ".join(words[:2])}
+
+        def spent() -> float:
+            return cpu_seconds(self.pid) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+        def run() -> None:
+            cpu, began = spent(), time.perf_counter()
+            subprocess.run([*OSTEND, *words], env=os.environ | env, capture_output=True, check=True)
+            used.append((spent() - cpu) / (time.perf_counter() - began))
+
+        return round(np.median(timed(run, before=job.before))), float(np.median(used))
+
+    def measure(self, job: Job, size: str) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # Its peak memory starts afresh.
+        cells = dict.fromkeys(("work", "added", "outside", "sdk", "cli", "cores", "alone"), "")
+        job.before()
+        with noting() as made:
+            job.sdk() if job.sdk else made.extend([job.requests] * bool(job.requests))
+        if made:
+            works = [*self.replays(made), *filter(None, [job.sdk])]
+            work, grpc, *sdk = timed(*works, before=job.before)
+            cells |= {"work": np.median(work), "added": np.median(grpc - work)}
+            cells["outside"] = round(100 * cells["added"] / np.median(grpc))
+            cells["sdk"] = np.median(sdk) if sdk else ""
+        if job.command:
+            cells["cli"], cells["cores"] = self.command(job, OSTEND_SERVER=self.address)
+        if job.command and size == "small":
+            cells["alone"], _ = self.command(job, OSTEND_HOME=self.home)
+        row(job.name, size, *cells.values(), peak_megabytes(self.pid))
+
+    def starting(self, name: str) -> int:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            place = free.getsockname()
+        line, began = (
+            [*OSTEND, name, *SERVERS[name], f"--listen={place[0]}:{place[1]}"],
+            time.time(),
+        )
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(
+            line, env=os.environ | {"OSTEND_HOME": self.home}, **quiet
+        ) as process:
+            while process.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(place):
+                    self.missed.discard(name)
+                    break
+                time.sleep(0.005)
+            took = round(1000 * (time.time() - began))
+            process.terminate()
+        return took
 
 
 def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    calls.current.set(calls.Call(None))
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("only", nargs="*", help="the jobs to time, such as look; default: all")
+    arguments.add_argument("--sizes", nargs="*", default=SIZES)
+    given = arguments.parse_args()
     with tempfile.TemporaryDirectory() as home, server(home=home) as (client, address, pid):
-        own = Server(Settings(Path(home), listen="127.0.0.1:0", private=True))
-        client.lexicon().learn(EVENTS)
-        client.lexicon("guarded").teach([("w", EVENTS[0].audio)])
-        heading("ms", "Size", "Work", "gRPC", "SDK", "CLI", "CLI, no server", "Server's peak MB")
-        for label, size in SIZES.items():
-            for name, work, arguments in jobs(size, Path(home)):
-                with recorded(sent := []):
-                    work(client)
-                cells = ["", "", least(lambda: work(client)), "", ""]  # noqa: B023
-                if len(sent) == 1 and (method := direct(own, request := sent[0][1])):
-                    cells[:2] = (
-                        least(lambda: method(request, None)),
-                        least(lambda: sent[0][0](request)),
-                    )
-                if arguments:
-                    cells[3] = round(command(arguments, OSTEND_SERVER=address))
-                if arguments and size == 1:
-                    cells[4] = round(command(arguments, OSTEND_HOME=home))
-                row(name, label, *cells, peak_megabytes(pid))
-        row("--help", "", "", "", "", "", round(command(["--help"])), "")
-        own.drain(0)
+        bench = Bench(home, address, pid)
+        client.lexicon("toys").learn(EVENTS)
+        columns = (
+            "Work",
+            "gRPC adds",
+            "Its share %",
+            "SDK",
+            "CLI",
+            "Cores",
+            "CLI, no server",
+            "Peak MB",
+        )
+        heading("ms", "Size", *columns)
+        for size in given.sizes:
+            (folder := Path(home, size)).mkdir()
+            for job in jobs(client, SIZES[size], folder):
+                if job.name in given.only or not given.only:
+                    bench.measure(job, size)
+        if not given.only:
+            heading("Command", "ms")
+            for name in ("--help", "demo"):
+                row(name, bench.command(Job(name, command=[name]))[0])
+            for name in SERVERS:
+                row(f"{name}, until it listens", bench.starting(name))
+        bench.own.drain(0)
+    if bench.missed and not given.only:
+        sys.exit(f"not timed: {', '.join(sorted(bench.missed))}")
 
 
 if __name__ == "__main__":

@@ -59,13 +59,20 @@ def megabytes(pid: int, field: str = "VmRSS") -> int:
     return round(int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1.024e-3)
 
 
+def helpers_of(pid: int) -> list[int]:
+    listed = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [int(child) for some in listed for child in some]
+
+
 def peak_megabytes(pid: int) -> int:
-    return megabytes(pid, "VmHWM")
+    """With what its helper processes now hold beside it. Their libraries are shared."""
+    return megabytes(pid, "VmHWM") + sum(megabytes(child, "RssAnon") for child in helpers_of(pid))
 
 
 def cpu_seconds(pid: int) -> float:
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    """With that of its helper processes."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, helpers_of(pid)))
 
 
 def percent(flags) -> float:

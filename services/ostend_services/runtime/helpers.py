@@ -21,11 +21,13 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 WORTH_SECONDS = 0.25
-"""Helpers take this long to start, so they are used once work has kept a core busy for longer."""
+"""Helpers take this long to start, so they are used once threads have been in each other's way
+for longer."""
 IDLE_SECONDS = 10
 
 _own = threading.local()
 """Each thread has a helper to itself, which has its priority."""
+_running: set[int] = set()
 _busy_until = 0.0
 
 
@@ -34,20 +36,20 @@ def run(
 ) -> Result:
     """Call a module's function, here or in a helper. It must depend on its arguments alone."""
     global _busy_until
-    began = time.monotonic()
+    began, crowded = time.monotonic(), bool(_running)
+    _running.add(threading.get_ident())
     try:
-        if (
-            cores() > 1
-            and _busy_until - began > WORTH_SECONDS
-            and (done := _ask(work, given, named))
-        ):
-            if isinstance(done[0], Exception):
-                raise done[0]
-            return done[0]  # type: ignore[no-any-return]
-        return work(*given, **named)
+        worth_it = cores() > 1 and _busy_until - began > WORTH_SECONDS
+        if not (worth_it and (done := _ask(work, given, named))):
+            return work(*given, **named)
+        if isinstance(done[0], Exception):
+            raise done[0]
+        return done[0]  # type: ignore[no-any-return]
     finally:
-        now = time.monotonic()
-        _busy_until = min(max(_busy_until, began) + 2 * (now - began), now + IDLE_SECONDS)
+        _running.remove(threading.get_ident())
+        if crowded:
+            now = time.monotonic()
+            _busy_until = min(max(_busy_until, began) + now - began, now + IDLE_SECONDS / 2)
 
 
 def _ask(*call: Any) -> tuple[Any] | None:
