@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -104,7 +105,7 @@ class Bench:
 
         def replay(way) -> None:
             calls.current.set(call := calls.Call(None))
-            call.background = False
+            call.background, call.inbox = False, SimpleNamespace(backlog=lambda: True)
             for send, rpc, requests in way:
                 reply = send(iter(requests) if rpc.client_streaming else requests[0])
                 list(reply if rpc.server_streaming else ())
@@ -134,6 +135,7 @@ class Bench:
             job.sdk() if job.sdk else made.extend([job.requests] * bool(job.requests))
         if made:
             works = [*self.replays(made), *filter(None, [job.sdk])]
+            timed(works[0], before=job.before, tries=1)  # The server has had its first run.
             work, grpc, *sdk = timed(*works, before=job.before)
             cells |= {"work": np.median(work), "added": np.median(grpc - work)}
             cells["outside"] = round(100 * cells["added"] / np.median(grpc))

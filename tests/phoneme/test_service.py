@@ -78,7 +78,7 @@ def test_other_streams_change_nothing(stub, speech):
 
 
 def test_a_stream_gives_guesses_and_utterance_events(client, speech, monkeypatch):
-    monkeypatch.setattr("ostend_services.runtime.sound._JOINED_BYTES", 0)  # As if it were live.
+    monkeypatch.setattr("ostend_services.runtime.messages._JOINED_BYTES", 0)  # As if it were live.
     twice = np.concatenate([speech, np.zeros(RATE, np.float32), speech])
     chunks = (Pcm(chunk, RATE) for chunk in np.split(twice, range(640, len(twice), 640)))
     updates = list(client.stream_phones(chunks, interim=True))

@@ -1,10 +1,19 @@
 """The SDK for asyncio. Each call runs its blocking twin on a thread, and can be cancelled."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import threading
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+)
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 
@@ -44,7 +53,7 @@ async def _awaiting(work: Callable[[], Result]) -> Result:
         return await errand.run(work)
 
 
-async def _iterating(make: Callable[[], Iterable[Result]]) -> AsyncIterator[Result]:
+async def _iterating(make: Callable[[], Iterable[Result]]) -> AsyncGenerator[Result, None]:
     with _Errand() as errand:
         items = await errand.run(lambda: iter(make()))
         while (item := await errand.run(lambda: next(items, _END))) is not _END:
@@ -69,9 +78,8 @@ async def _live(
 
     blocking = pulled(aiter(chunks)) if isinstance(chunks, AsyncIterable) else chunks
     try:
-        with _Errand() as errand:
-            items = await errand.run(lambda: iter(listen(blocking)))
-            while (item := await errand.run(lambda: next(items, _END))) is not _END:
+        async with contextlib.aclosing(_iterating(lambda: listen(blocking))) as items:
+            async for item in items:
                 yield item
     finally:
         for future in waiting:

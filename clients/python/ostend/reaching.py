@@ -32,3 +32,10 @@ class Tls:
             return [Path(file).read_bytes() if file else None for file in astuple(self)]
         except OSError as error:
             raise OstendError("BAD_TLS", f"{error.filename}: {error.strerror}") from None
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise OstendError("BAD_ADDRESS", f"{address} is not of the form HOST:PORT")
+    return host.strip("[]"), int(port)

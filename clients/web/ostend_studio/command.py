@@ -8,6 +8,7 @@ import typer
 
 from ostend.cli import options
 from ostend.cli.options import Encoder, LexiconName, Server
+from ostend.reaching import host_and_port
 
 
 def studio(
@@ -27,7 +28,7 @@ def studio(
     server: Server = None,
 ) -> None:
     """Teach and try words in a browser, with a webcam and microphone."""
-    host, port = options.host_and_port(listen)
+    host, port = host_and_port(listen)
     if key and len(key) < 16:
         raise typer.BadParameter("a key needs 16 characters or more")
     import asyncio

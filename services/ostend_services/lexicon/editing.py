@@ -13,7 +13,7 @@ def update(database: Database, name: str, word: str, changes: dict[str, Any]) ->
     """`changes` are to the word's name, threshold or confirmation."""
     with database.write() as db:
         lexicon = store.find(db, name)
-        words = store.words(db, lexicon)
+        words = store.words(db, lexicon, [word, changes.get("name", word)])
         old = named(words, word)
         new = dataclasses.replace(old, **changes, labelled=True)
         if any(other.name == new.name and other is not old for other in words):
@@ -24,7 +24,7 @@ def update(database: Database, name: str, word: str, changes: dict[str, Any]) ->
 def delete(database: Database, name: str, word: str) -> None:
     with database.write() as db:
         lexicon = store.find(db, name)
-        old = named(store.words(db, lexicon), word)
+        old = named(store.words(db, lexicon, [word]), word)
         rejected = dataclasses.replace(
             old,
             name=hidden_name(),

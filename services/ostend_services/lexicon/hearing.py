@@ -59,7 +59,8 @@ class Hearing:
         )
         return self._phoneme.call(self._phoneme.stub.Recognize, request).SerializeToString()
 
-    def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
+    def utterances(self, pcm: bytes) -> list[tuple[float, float]]:
+        audio = common_pb2.Audio(pcm=common_pb2.Pcm(data=pcm))
         reply = self._phoneme.call(
             self._phoneme.stub.Recognize, phoneme_pb2.RecognizeRequest(audio=audio)
         )

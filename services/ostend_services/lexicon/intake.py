@@ -58,9 +58,7 @@ class Intake:
         self._hearing, self._seeing, self._held, self._model_id = hearing, seeing, held, model_id
 
     def recording(self, samples: audio.Samples, source: str, offset_seconds: float = 0) -> Source:
-        peak = max(float(np.abs(samples).max(initial=0)), 1e-9)
-        pcm = audio.to_int16(samples / np.float32(peak)).tobytes()  # Faint sound keeps its detail.
-        return self.pcm(pcm, source, offset_seconds)
+        return self.pcm(_as_kept(samples), source, offset_seconds)
 
     def pcm(self, pcm: bytes, source: str, offset_seconds: float) -> Source:
         digest = hashlib.sha256(pcm).digest()
@@ -69,8 +67,8 @@ class Intake:
         content = self.spool.put(self._hearing.encode(pcm, self._model_id), pcm)
         return Source(digest, source, offset_seconds, self._model_id, content)
 
-    def utterances(self, audio: common_pb2.Audio) -> list[tuple[float, float]]:
-        return self._hearing.utterances(audio)
+    def utterances(self, samples: audio.Samples) -> list[tuple[float, float]]:
+        return self._hearing.utterances(_as_kept(samples))
 
     def pictures(
         self, pictures: Sequence[lexicon_pb2.Picture], lenient: bool = False
@@ -96,6 +94,12 @@ class Intake:
                 sources[n].digest, sources[n].source, 0, result.features.model_id, content
             )
         return [source for n, source in enumerate(sources) if n not in failed]
+
+
+def _as_kept(samples: audio.Samples) -> bytes:
+    """At full scale, so that faint sound keeps its detail in 16 bits."""
+    peak = max(float(np.abs(samples).max(initial=0)), 1e-9)
+    return audio.to_int16(samples / np.float32(peak)).tobytes()
 
 
 def _digest(image: common_pb2.Image) -> bytes:

@@ -91,7 +91,7 @@ class Library:
         """The lexicon's words for things, and the images, from one and the same encoder."""
         lexicon = self.find(name)
         if not lexicon.encoder:
-            raise Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
+            raise looking.no_words()
         encoded = self.eyes.encode(images, lexicon.encoder)
         model_id = next((e.features.model_id for e in encoded if e.HasField("features")), "")
         return self._channels(lexicon, model_id), encoded

@@ -44,8 +44,12 @@ def prototypes(db: sa.Connection, lexicon: store.Lexicon) -> dict[bool, dict[str
         if some := [views[n] for n in word.prototypes if views[n]]:
             found.setdefault(word.colour, {})[word.name] = some
     if not found:
-        raise Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
+        raise no_words()
     return found
+
+
+def no_words() -> Conflict:
+    return Conflict("NO_WORDS", "the lexicon has no words for things yet; learn some")
 
 
 def look(channels: Sequence[Channel], views: Sequence[bytes]) -> list[list[tuple[str, float]]]:

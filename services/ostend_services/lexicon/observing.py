@@ -105,7 +105,7 @@ class Observation:
             sound.whole(film.audio, narration.MAX_SECONDS),
             len(self._shown),
         )
-        utterances = self._intake.utterances(film.audio)
+        utterances = self._intake.utterances(samples)
         if not utterances:
             raise BadInput("NO_SPEECH", "no speech is heard in it")
         if max(end - start for start, end in utterances) > MAX_EVENT_SECONDS - 1:

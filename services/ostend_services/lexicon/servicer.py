@@ -22,7 +22,6 @@ from ostend_services.lexicon import (
     replies,
     store,
     tutoring,
-    upgrade,
 )
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.library import Library
@@ -136,8 +135,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         messages.check_range(
             len(request.recordings), not request.clear, 1000, "the number of recordings"
         )
-        upgrade.refit(self._database, self._library.find(name), self._ears)
-        words = self._library.ready(name, [word] if word else []).words
+        words = self._library.ready(name, [word] if word else [], check=True).words
         before = {w.name: w.narrowed_radius for w in words}
         limit = MAX_EXAMPLE_SECONDS if word else guarding.MAX_BACKGROUND_SECONDS
         with self._library.intake(name, afresh=True) as intake:
@@ -164,7 +162,9 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         first = self._library.ready(name, only, check=True)
         listener = Listener(self._library.following(name), only)
         calls.reached(0)
-        for news in listener.listen(self._ears, first, config.format, sound.chunks(requests)):
+        for news in listener.listen(
+            self._ears, first, config.format, messages.audio_chunks(requests)
+        ):
             if isinstance(news, float):
                 calls.reached(news)
                 if config.progress:
@@ -185,9 +185,8 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         if request.include_sounds:
             wanted = {word.word for result in reply.results for word in result.words}
             with self._database.read() as db:
-                for word in store.words(db, store.find(db, name)):
-                    if word.name in wanted:
-                        (reply.sounds[word.name],) = replies.sounds(db, word.examples[:1])
+                for word in store.words(db, store.find(db, name), wanted):
+                    (reply.sounds[word.name],) = replies.sounds(db, word.examples[:1])
         return reply
 
     def Which(self, request: pb.WhichRequest, context: Context) -> pb.WhichResponse:
@@ -206,9 +205,10 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
     def GetWord(self, request: pb.GetWordRequest, context: Context) -> pb.GetWordResponse:
         limit = request.limit if request.HasField("limit") else 6
         messages.check_range(limit, 0, 100, "the limit")
+        name, word = _lexicon(request.lexicon), messages.name(request.word, "a word")
         with self._database.read() as db:
-            every = store.words(db, store.find(db, _lexicon(request.lexicon)))
-            return replies.in_full(db, named(every, messages.name(request.word, "a word")), limit)
+            found = store.words(db, store.find(db, name), [word])
+            return replies.in_full(db, named(found, word), limit)
 
     def ListWords(self, request: pb.ListWordsRequest, context: Context) -> pb.ListWordsResponse:
         return pb.ListWordsResponse(words=self._listed(_lexicon(request.lexicon), lambda _: True))

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -218,20 +218,23 @@ def set_encoding(
     db.execute(query.values(model_id=model_id, encoding=encoding))
 
 
-def words(db: sa.Connection, lexicon: Lexicon) -> list[Word]:
+def words(db: sa.Connection, lexicon: Lexicon, only: Collection[str] | None = None) -> list[Word]:
     """Learned words best first, then taught ones in the order that they came."""
+    wanted = [schema.words.c.lexicon_id == lexicon.id]
+    if only is not None:
+        wanted.append(schema.words.c.name.in_(only))
 
     def parts(table: sa.Table, *names: str) -> dict[int, list[Any]]:
         query = sa.select(table.c.word_id, *table.c[names]).join(schema.words).order_by(table.c.id)
         grouped = defaultdict(list)
-        for word, *values in db.execute(query.where(schema.words.c.lexicon_id == lexicon.id)):
+        for word, *values in db.execute(query.where(*wanted)):
             grouped[word].append(values)
         return grouped
 
     examples = parts(schema.examples, "recording_id", "start_seconds", "end_seconds")
     prototypes = parts(schema.prototypes, "picture_id")
     counterexamples = parts(schema.counterexamples, "recording_id")
-    rows = db.execute(sa.select(schema.words).filter_by(lexicon_id=lexicon.id).order_by("id"))
+    rows = db.execute(sa.select(schema.words).where(*wanted).order_by("id"))
     found = [
         Word(
             **{name: getattr(row, name) for name in _WORD_COLUMNS},
@@ -300,4 +303,4 @@ def insert_by_digest(
     db: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]
 ) -> dict[bytes, int]:
     query = table.insert().returning(table.c.digest, table.c.id)
-    return dict(db.execute(query, rows).tuples().all()) if rows else {}
+    return dict(db.execute(query, rows).all()) if rows else {}

@@ -40,6 +40,8 @@ def decode_file(data: bytes | IO[bytes], max_seconds: float = MAX_SECONDS) -> It
             late = float((stream.start_time or 0) * (stream.time_base or 0))
             late = max(0.0, late - origin(container))
             _check_duration(late, max_seconds)
+            if (container.duration or 0) > max_seconds * av.time_base:
+                _check_packets(file, max_seconds)
             lead_in = np.zeros(round(late * RATE), np.float32)
             blocks = _downmix(_resample(container.decode(stream), RATE))
             yield from _checked(itertools.chain([lead_in], blocks), max_seconds)
@@ -145,6 +147,17 @@ def _checked(blocks: Iterable[Samples], max_seconds: float) -> Iterator[Samples]
 def _check_duration(seconds: float, max_seconds: float) -> None:
     if seconds > max_seconds:
         raise OverLimit("AUDIO_TOO_LONG", f"the audio is longer than {max_seconds:g} seconds")
+
+
+def _check_packets(file: IO[bytes], max_seconds: float) -> None:
+    """Refuse a long file before any work is done on it. Its header alone is not to be believed."""
+    place, seconds = file.tell(), 0.0
+    file.seek(0)
+    with opened(file) as container:
+        for packet in container.demux(audio=0):
+            seconds += float((packet.duration or 0) * (packet.time_base or 0))
+            _check_duration(seconds - 1, max_seconds)  # A codec pads the last packet.
+    file.seek(place)
 
 
 def _check_format(rate_hz: int, channels: int) -> None:

@@ -78,7 +78,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         self, requests: Iterator[pb.StreamingRecognizeRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.StreamingRecognizeResponse]:
         config = messages.first(requests, "config")
-        model, chunks = self._model(config.model), sound.chunks(requests)
+        model, chunks = self._model(config.model), messages.audio_chunks(requests)
         recognizer = Recognizer(model)
 
         def news(heard: Heard, interim: bool = False) -> pb.StreamingRecognizeResponse:

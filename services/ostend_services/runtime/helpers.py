@@ -40,11 +40,12 @@ def run(
     _running.add(threading.get_ident())
     try:
         worth_it = cores() > 1 and _busy_until - began > WORTH_SECONDS
-        if not (worth_it and (done := _ask(work, given, named))):
-            return work(*given, **named)
-        if isinstance(done[0], Exception):
-            raise done[0]
-        return done[0]  # type: ignore[no-any-return]
+        if worth_it and (done := _ask(work, given, named)):
+            if isinstance(done[0], Exception):
+                raise done[0]
+            return done[0]  # type: ignore[no-any-return]
+        _busy_until = began if worth_it else _busy_until
+        return work(*given, **named)
     finally:
         _running.remove(threading.get_ident())
         if crowded:
@@ -53,7 +54,7 @@ def run(
 
 
 def _ask(*call: Any) -> tuple[Any] | None:
-    """None if the helper has ended, or none can be started."""
+    """None if the helper has ended, or cannot be started."""
     try:
         if (helper := getattr(_own, "helper", None)) is None:
             command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
@@ -88,6 +89,6 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with contextlib.suppress(Exception):  # The server then does the work itself.
         _serve()
     os._exit(0)

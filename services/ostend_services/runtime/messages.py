@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from ostend import wire
 from ostend.v1 import common_pb2
 from ostend_services.errors import BadInput, Conflict, OverLimit
+from ostend_services.runtime import calls
 
 MAX_NAME, MAX_SOURCE = 100, 4096
 _END_SLACK_SECONDS = 0.25
+_JOINED_BYTES = 64 << 10
 
 
 def floats(tensor: common_pb2.Tensor, name: str, axes: int, most: float = 1) -> NDArray[np.float32]:
@@ -103,3 +105,20 @@ def _array(tensor: common_pb2.Tensor, name: str, axes: int, kind: str) -> NDArra
         numbers = "floats" if kind == "f" else "integers"
         raise BadInput("BAD_TENSOR", f"{name} must be {numbers} along {axes} axes")
     return array
+
+
+def audio_chunks(requests: Iterator[Any]) -> Iterator[bytes]:
+    """The audio of a stream's messages after its config.
+
+    Pieces that have queued up are joined, so a server that has fallen behind does less for each.
+    """
+    joined = bytearray()
+    for request in requests:
+        if request.HasField("config"):
+            raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
+        joined += request.audio
+        if len(joined) >= _JOINED_BYTES or not (request.audio and calls.backlog()):
+            yield bytes(joined)
+            joined.clear()
+    if joined:
+        yield bytes(joined)

@@ -16,6 +16,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from ostend import wire
+from ostend.reaching import host_and_port
 from ostend_services.errors import BadInput, Unavailable
 from ostend_services.runtime import handlers, logs
 from ostend_services.runtime.access import Tokens
@@ -79,7 +80,7 @@ class Server:
             message = f"cannot listen on {address}: it is in use, or no address of this machine"
             message += ", or the certificate and key do not fit" if credentials else ""
             raise Unavailable("CANNOT_LISTEN", message) from error
-        return address if address.startswith("unix:") else f"{_split(address)[0]}:{port}"
+        return address if address.startswith("unix:") else f"{address.rpartition(':')[0]}:{port}"
 
     def _add(self, name: str) -> str:
         contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
@@ -139,10 +140,10 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
 
 
 def _is_local(address: str) -> bool:
-    if address.startswith("unix:") or (host := _split(address)[0]) == "localhost":
+    if address.startswith("unix:") or (host := host_and_port(address)[0]) == "localhost":
         return True
     try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
+        return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 
@@ -151,20 +152,13 @@ def _serve_metrics(settings: Settings) -> str | None:
     if settings.metrics == "off" or (not settings.metrics and settings.listen.startswith("unix:")):
         return None
     if settings.metrics:
-        host, port = _split(settings.metrics)
+        host, port = host_and_port(settings.metrics)
     else:
-        host, port = "127.0.0.1", _split(settings.listen)[1]
+        host, port = "127.0.0.1", host_and_port(settings.listen)[1]
         port += _METRICS_PORT_OFFSET if port else 0
     try:
-        http, _ = prometheus_client.start_http_server(port, host.strip("[]"))
+        http, _ = prometheus_client.start_http_server(port, host)
     except (OSError, OverflowError) as error:
         message = f"cannot serve metrics on {host}:{port} ({error}); give another with --metrics"
         raise Unavailable("CANNOT_LISTEN", message) from error
-    return f"{host}:{http.server_port}"
-
-
-def _split(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise BadInput("BAD_ADDRESS", f"{address} is not of the form HOST:PORT")
-    return host, int(port)
+    return f"{f'[{host}]' if ':' in host else host}:{http.server_port}"

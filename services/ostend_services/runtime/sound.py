@@ -1,14 +1,11 @@
 """Audio messages to samples."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ostend.v1 import common_pb2
 from ostend_services.errors import BadInput
 from ostend_services.media import audio
-from ostend_services.runtime import calls
 
-_JOINED_BYTES = 64 << 10
 _DTYPES = {
     common_pb2.SAMPLE_TYPE_UNSPECIFIED: "<i2",
     common_pb2.SAMPLE_TYPE_INT16: "<i2",
@@ -38,20 +35,3 @@ def decode_pcm(
     rate_hz = layout.sample_rate_hz if layout.HasField("sample_rate_hz") else audio.RATE
     channels = layout.channels if layout.HasField("channels") else 1
     return audio.decode_pcm(chunks, _DTYPES[layout.sample_type], rate_hz, channels, max_seconds)
-
-
-def chunks(requests: Iterator[Any]) -> Iterator[bytes]:
-    """The audio of a stream's messages after its config.
-
-    Pieces that have queued up are joined, so a server that has fallen behind does less for each.
-    """
-    joined = bytearray()
-    for request in requests:
-        if request.HasField("config"):
-            raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
-        joined += request.audio
-        if len(joined) >= _JOINED_BYTES or not calls.backlog():
-            yield bytes(joined)
-            joined.clear()
-    if joined:
-        yield bytes(joined)

@@ -66,22 +66,25 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         config, spotter = messages.first(requests, "config"), live.Spotter()
         newest, current, told = [self._bank(config.queries)], None, 0
 
-        def sound() -> Iterator[phoneme_pb2.StreamingRecognizeRequest]:
-            settings = phoneme_pb2.StreamingConfig(
-                format=config.format, include_features=True, model=newest[0].model_id
-            )
-            yield phoneme_pb2.StreamingRecognizeRequest(config=settings)
+        def heeded() -> Iterator[pb.StreamingSearchRequest]:
             for request in requests:
-                if request.HasField("config"):
-                    raise BadInput("SECOND_CONFIG", "only a stream's first message may be a config")
+                yield request
                 if request.HasField("queries"):
                     newest[0] = self._bank(request.queries)
-                else:
-                    yield phoneme_pb2.StreamingRecognizeRequest(audio=request.audio)
 
+        settings = phoneme_pb2.StreamingConfig(
+            format=config.format, include_features=True, model=newest[0].model_id
+        )
+        onward = itertools.chain(
+            [phoneme_pb2.StreamingRecognizeRequest(config=settings)],
+            (
+                phoneme_pb2.StreamingRecognizeRequest(audio=data)
+                for data in messages.audio_chunks(heeded())
+            ),
+        )
         calls.reached(0)
         phoneme = self._reader.phoneme
-        for reply in phoneme.converse(phoneme.stub.StreamingRecognize, sound()):
+        for reply in phoneme.converse(phoneme.stub.StreamingRecognize, onward):
             frames = frames_of(reply.features)
             if current is not newest[0]:
                 current = newest[0]

@@ -78,13 +78,6 @@ def until_interrupted() -> Iterator["Pcm"]:
     return microphone.record(stop)
 
 
-def host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or int(port) > 65535:
-        raise typer.BadParameter(f"{address} is not of the form HOST:PORT")
-    return host.strip("[]"), int(port)
-
-
 @contextlib.contextmanager
 def listening_on(address: str) -> Iterator[None]:
     try:

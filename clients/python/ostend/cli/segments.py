@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ostend import InputError
 from ostend.cli import output
 from ostend.cli.options import Json, Recordings, Server, connect
 
@@ -46,8 +47,23 @@ def compare(
     """Measure how far apart short recordings sound."""
     if len(files) < 2:
         raise typer.BadParameter("give two or more recordings")
-    with output.all_or_nothing(files[0], as_json), connect(server) as client:
-        found = client.compare(files, distance).astype(float).round(4).tolist()
+    bad: list[tuple[str, InputError]] = []
+    with connect(server) as client:
+        try:
+            matrix = client.compare(files, distance)
+        except InputError:
+            from ostend import bulk
+
+            # As a query, each is put to the same tests by itself.
+            tried = zip(files, bulk.each(lambda f: client.search(f, []), files), strict=True)
+            if not (bad := [(f, error) for f, error in tried if isinstance(error, InputError)]):
+                raise
+            for file, error in bad:
+                output.failure(file, error, as_json)
+            if len(files := [file for file in files if file not in dict(bad)]) < 2:
+                raise typer.Exit(1) from None
+            matrix = client.compare(files, distance)
+    found = matrix.astype(float).round(4).tolist()
     pairs = (
         {
             "file": files[a],
@@ -62,3 +78,5 @@ def compare(
         ["file", "other", "distance"],
         lambda pair: ["infinite" if value is None else value for value in pair.values()],
     )
+    if bad:
+        raise typer.Exit(1)

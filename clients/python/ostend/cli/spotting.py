@@ -20,6 +20,7 @@ from ostend.cli.options import (
     connect,
     until_interrupted,
 )
+from ostend.reaching import host_and_port
 
 
 def teach(
@@ -162,7 +163,7 @@ def wyoming(
     server: Server = None,
 ) -> None:
     """Offer a lexicon's words to Home Assistant as wake words."""
-    host, port = options.host_and_port(listen)
+    host, port = host_and_port(listen)
     if host not in ("127.0.0.1", "localhost", "::1") and not insecure:
         message = f"{listen} is open to other machines; --insecure lets anyone there use the words"
         raise ostend.OstendError("UNGUARDED", message)
