@@ -29,6 +29,8 @@ class Row:
     def text(self, column: str) -> str:
         if not self.cells[column]:
             raise self.error("BAD_TABLE", f"{column} is empty")
+        if re.search(r"[\x00-\x1f]", self.cells[column]) and column in ("word", "label"):
+            raise self.error("BAD_TABLE", f"{column} holds a line break, tab or control code")
         return self.cells[column]
 
     def file(self, column: str) -> Path:

@@ -14,8 +14,9 @@ from ostend_services.segment.frames import Floats, Ints
 MAX_STEP = 3
 PENALTIES = tuple(map(np.float32, (0.12, 0, 0.1, 0.18)))
 """By step. With less, a match slides over whatever does not fit."""
-SLOW, REFUND = np.float32(1.5), np.float32(0.11)
-"""A match over SLOW times its query's length is a drawl, and gets this back for each time more."""
+SLOW, REFUND = np.float32(1.5), np.float32(0.26)
+"""A match over SLOW times its query's length is a drawl, and gets this back for each time more.
+Its sounds are less like the query's, and chance seldom holds a likeness for so long."""
 FAR = np.float32(1e6)
 _STAY, _, _DOUBLE, _TRIPLE = PENALTIES
 _HALF, _THIRD = np.float32(1 / 2), np.float32(1 / 3)

@@ -1,5 +1,6 @@
 """Gathers the commands, and turns an error into one line and an exit status."""
 
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -27,6 +28,8 @@ def _root(
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its core would log what we say better.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The services spread work over the cores.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a name's script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
