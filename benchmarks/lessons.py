@@ -53,6 +53,13 @@ def smaller(client, source: Set) -> None:
         tally(f"{source.name}, a random half", len(events), marks, len(source.names))
 
 
+def one_photo(client, source: Set) -> None:
+    rng = random.Random(0)
+    events = [Event(e.audio, rng.sample(e.images, 1)) for e in source.events]
+    marks = source.judged(learned(client, events))
+    tally(f"{source.name}, one photo an event", len(events), marks, len(source.names))
+
+
 def short(client, source: Set) -> None:
     """Five things, each named six times, and shown twice more without its name."""
     for seed in range(3):
@@ -119,7 +126,7 @@ def narrated(client, source: Set, folder: Path) -> None:
         shown += rng.choices(event.images, k=len(sounds[-1]) * 5 // RATE)
     with av.open(file := io.BytesIO(), "w", "mp4") as out:
         video, track = out.add_stream("libx264", 5), out.add_stream("aac", RATE, layout="mono")
-        video.width, video.height, video.options = 256, 256, {"preset": "ultrafast"}
+        video.cctx.width, video.cctx.height, video.cctx.options = 256, 256, {"preset": "ultrafast"}
         for path in shown:
             out.mux(video.encode(av.VideoFrame.from_image(Image.open(path).resize((256, 256)))))
         frame = av.AudioFrame.from_ndarray(np.concatenate(sounds)[None], "flt", "mono")
@@ -199,7 +206,7 @@ def main() -> None:
     with server() as (client, _, _), tempfile.TemporaryDirectory() as folder:
         heading("Lesson", "Events", "Names found", "Other words")
         for source in sets if "kinds" in given.parts else ():
-            for make in (smaller, short, two_names):
+            for make in (smaller, one_photo, short, two_names):
                 make(client, source)
         if "colours" in given.parts:
             colours(client, grid, Path(folder))

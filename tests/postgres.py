@@ -21,7 +21,9 @@ class Postgres:
 
     def control(self, *arguments):
         command = [PROGRAM, "--silent", "-D", f"{self._folder}/data", *arguments]
-        subprocess.run(command, check=True, user=self._user, cwd=self._folder)
+        # With its own `user`, subprocess would fork, which gRPC's threads may not survive.
+        switch = ["setpriv", f"--reuid={self._user}"] if self._user else []
+        subprocess.run([*switch, *command], check=True, cwd=self._folder)
 
     def start(self):
         self.control("start", "-l", "log", "-o", f"-c listen_addresses= -k {self._folder}")

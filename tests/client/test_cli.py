@@ -144,3 +144,34 @@ def test_help_loads_neither_grpc_nor_numpy():
     arguments = [sys.executable, "-X", "importtime", *command("--help")[1:]]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "learn" in done.stdout and not re.search(r"\| +(grpc|numpy)$", done.stderr, re.MULTILINE)
+
+
+def test_compare_goes_on_past_a_bad_file(cli):
+    files = [str(DOG_SENTENCE), "gone.wav", str(DOG), str(FISH_SENTENCE)]
+    run = cli("compare", *files, "--json")
+    assert run.status == 1
+    assert [(line["file"], line.get("reason"), line.get("other")) for line in run.lines] == [
+        (files[1], "NO_FILE", None),
+        (files[2], "NOT_AUDIO", None),
+        (files[0], None, files[3]),
+    ]
+
+
+def test_a_name_is_printed_even_where_the_terminal_lacks_its_script(cli, fresh):
+    fresh.teach([("水", DOG_SENTENCE)])
+    assert "\\u6c34" in cli("words", "-l", fresh.name, PYTHONIOENCODING="ascii").out
+
+
+def test_names_of_files_and_words_stay_text(cli, fresh, tmp_path):
+    name, lexicon = "=1+1 <script> é 水", ("-l", fresh.name)
+    (sound := tmp_path / f"{name}.opus").write_bytes(DOG_SENTENCE.read_bytes())
+    (picture := tmp_path / f"{name} [1].jpg").write_bytes(DOG.read_bytes())
+    assert cli("teach", sound, "--word", "../x", "--image", picture, *lexicon).status == 0
+    (heard,) = cli("listen", sound, "--json", *lexicon).lines[0]["words"]
+    assert (heard["word"], heard["image"]) == ("../x", str(picture))
+    assert cli("confirm", "../x", *lexicon).status == 0
+    assert cli("sound", "../x", tmp_path / "out.wav", *lexicon).status == 0
+    assert cli("phones", sound, "--textgrid", tmp_path).status == 0
+    written = {path.name for path in tmp_path.iterdir()} - {sound.name, picture.name}
+    assert written == {"out.wav", f"{name}.TextGrid"}
+    assert "<script>" not in fresh.report()

@@ -57,6 +57,11 @@ def test_words_stay_text(save):
     assert [word for word, _ in read_examples(table)] == words
 
 
+def test_a_word_with_a_line_break_names_its_line(save):
+    with pytest.raises(InputError, match="line 3: word holds a line break"):
+        read_examples(save('audio,word\nsound/2.wav,"big\ndog"\n'))
+
+
 @pytest.mark.parametrize(
     "text, message",
     [

@@ -52,3 +52,21 @@ def test_several_words_vouch_for_each_other():
         2,
         2,
     ]
+
+
+@given(st.integers(0, 2**32 - 1).map(np.random.default_rng))
+def test_looking_only_for_the_best_finds_the_same_best(rng):
+    lesson = Lesson([], rng.integers(9, size=90), rng.random((9, 9)) * (1 - np.eye(9)))
+    ranking, origins = information.Ranking.of(rng.random((20, 90))), rng.integers(90, size=20)
+    given = ranking, origins, lesson.scenes, lesson.rings, np.zeros(90, bool)
+    every, best = (information.maximise(*given, only).evidence for only in (False, True))
+    assert best.max() == every.max()
+
+
+@given(st.integers(0, 2**32 - 1).map(np.random.default_rng))
+def test_the_best_radius_tells_the_most(rng):
+    seen = rng.random(40) < 0.3
+    distances = rng.random(40) - 0.5 * seen
+    most = max(plain_evidence(distances <= radius, seen) for radius in np.sort(distances)[:21])
+    radius = information.best_radius(distances, seen)
+    assert plain_evidence(distances <= radius, seen) == pytest.approx(most)

@@ -111,3 +111,17 @@ def test_learning_goes_on_and_words_keep_their_labels(fresh, events):
     by_name = {word.word: word for word in later}
     for name, word in zip(["Rex 🐕", *(w.word for w in first[1:])], first, strict=True):
         assert kinds([by_name[name]]) == kinds([word])
+
+
+def test_sentences_said_over_and_over_leave_the_names_whole(fresh, toys, events):
+    """The nearest sayings of a name are then all of one sentence, with the same neighbours."""
+    rng, shown, again = np.random.default_rng(0), events[:48], []
+    for event, named in zip(shown, toys.listen_each(e.audio for e in shown), strict=True):
+        sound = samples_of(event.audio)
+        for copy in range(6):
+            said = Pcm(sound + rng.normal(0, 0.002, len(sound)), RATE + 150 * copy)
+            again.append(Event(said, (event if named else shown[rng.integers(48)]).images))
+    words = fresh.learn(again).words[:4]
+    assert kinds(words) == ["ball", "dog", "fish", "rocket"]
+    assert all(word.end - word.start < 0.6 and word.score > 0.35 for word in words)
+    assert [len(fresh.listen(path)) for path in (DOG_SENTENCE, NO_NAME_SENTENCE)] == [1, 0]

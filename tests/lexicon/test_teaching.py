@@ -20,10 +20,10 @@ def test_taught_words_are_trimmed_and_heard(fresh, sayings, count):
 
 @pytest.mark.parametrize("pace", [1 / 3, 1 / 2, 1.5, 2])
 def test_a_word_is_heard_at_another_pace(fresh, sayings, pace):
-    """At the extremes it is the nearest word, but may fall short of its threshold."""
+    """Twice as fast, it is the nearest word, but may fall short of its threshold."""
     fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3])
     said = Pcm(stretched(sayings["umbrella"][4].samples, pace), RATE)
-    heard = fresh.listen(said, best=pace in (1 / 3, 2))
+    heard = fresh.listen(said, best=pace == 2)
     assert [word.word for word in heard] == ["umbrella"]
 
 

@@ -212,3 +212,19 @@ def test_queries_side_by_side_are_warped_as_each_is_alone(rng, count):
         wanted, begins = zip(*plain_dtw(query.embeddings, recording), strict=True)
         assert nearness[n] == pytest.approx(wanted, abs=1e-4) and tuple(starts[n]) == begins
     assert (nearness[count:] == dtw.FAR).all()
+
+
+def test_an_exacting_average_passes_over_what_varies_between_sayings():
+    rng, word = np.random.default_rng(0), np.float32([0.6, 0.6, 0, 0])
+
+    def sayings(centre):
+        sounds = centre + rng.normal(0, [0.02, 0.3, 0.02, 0.02], (20, 1, 4)).repeat(4, axis=1)
+        return [Segment(Frames("", sound.astype("f"), np.ones(4, "f")), 0, 4) for sound in sounds]
+
+    members, rivals = sayings(word), sayings(np.float32([0, 0, 0.5, 0]))
+    plain, exacting = (
+        averaging.align(members[0], members, 0, rivals, flag).average.embeddings[0]
+        for flag in (False, True)
+    )
+    assert exacting[1] / exacting[0] < plain[1] / plain[0] / 2
+    assert exacting[2] < plain[2] < 0

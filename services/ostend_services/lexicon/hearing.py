@@ -127,7 +127,7 @@ class Hearing:
         self, templates: Sequence[Speech], audio: common_pb2.Audio, max_distance: float
     ) -> tuple[Ints, Floats, Floats]:
         """Every match in new audio: each one's template, its times, and its distance."""
-        listed = _Listed()
+        listed = _Listed(lasting=True)
         request = segment_pb2.SearchRequest(
             speech=[segment_pb2.Speech(audio=audio)],
             recordings=[0],
@@ -209,7 +209,7 @@ class Hearing:
         """
         before, whole, self._missed = len(request.speech), whole or self._missed, False
         for speech in listed.items:
-            if not whole and (speech.phones or speech.frames > _LONGEST_TEMPLATE):
+            if not whole and (listed.lasting or speech.phones or speech.frames > _LONGEST_TEMPLATE):
                 request.speech.add(digest=speech.digest)
             else:  # An average is small, and usually new.
                 request.speech.add().features.ParseFromString(speech.features)
@@ -227,7 +227,9 @@ class Hearing:
 class _Listed:
     """The speech of one request, each item once."""
 
-    def __init__(self) -> None:
+    def __init__(self, lasting: bool = False) -> None:
+        self.lasting = lasting
+        """Whether even its averages are likely to be in the cache."""
         self.items: dict[Speech, int] = {}
 
     def index(self, speech: Speech) -> int:

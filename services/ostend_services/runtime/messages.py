@@ -40,7 +40,10 @@ def indices(tensor: common_pb2.Tensor, name: str, axes: int, count: int) -> NDAr
 
 
 def check_indices(values: Any, name: str, count: int) -> None:
-    if len(values) and not 0 <= np.min(values) <= np.max(values) < count:
+    ends = (
+        (values.min(), values.max()) if isinstance(values, np.ndarray) and len(values) else values
+    )
+    if not all(0 <= index < count for index in ends):
         raise BadInput("BAD_INDEX", f"{name} must point among the {count} items that were sent")
 
 

@@ -44,10 +44,13 @@ class Frames:
         return _unpaused(self.speech)
 
     def spoken(self) -> Floats:
-        return self.embeddings.take(self.unpaused, axis=0)
+        whole = len(self.unpaused) == len(self)
+        return self.embeddings if whole else self.embeddings.take(self.unpaused, axis=0)
 
     def window(self, start: int, end: int) -> "Frames":
         """Frames `start` to `end`, with blank frames for any that lie outside."""
+        if (start, end) == (0, len(self)):
+            return self
         if start >= 0 and end <= len(self):
             return Frames(self.model_id, self.embeddings[start:end], self.speech[start:end])
         wanted = np.arange(start, end)

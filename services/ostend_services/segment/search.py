@@ -15,6 +15,8 @@ Item = TypeVar("Item", Floats, Frames)
 _QUERY_ROWS = 256
 _COLUMNS = 512
 _REEL_FRAMES = 64 * _COLUMNS
+_CELLS = 1 << 19
+"""A short recording takes more queries at a time, so that a block is worth handing to a core."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def blocks(queries: Sequence[Floats], recordings: Sequence[Frames]) -> Iterator[
             embeddings = np.concatenate([x for r in group for x in (r.spoken(), gap)])
             kept = np.arange(len(embeddings) - 1, dtype=np.int32)
         reel = Reel(first, embeddings, kept, ceiling, bounds)
-        for first_query, some in _groups(queries, _QUERY_ROWS):
+        for first_query, some in _groups(queries, max(_QUERY_ROWS, _CELLS // len(ceiling))):
             yield Block(first_query, some, reel)
 
 
@@ -58,7 +60,7 @@ def search(block: Block, max_matches: int, max_distance: float) -> tuple[Ints, F
     memory = dtw.fresh_memory(len(rows))
     distances = np.empty((len(block.queries), len(reel.ceiling)), np.float32)
     starts = np.empty(distances.shape, np.int32)
-    room = np.empty(len(rows) * _COLUMNS, np.float32)
+    room = np.empty(len(rows) * min(_COLUMNS, len(reel.kept)), np.float32)
     for begin in range(0, len(reel.kept), _COLUMNS):
         some = slice(begin, min(begin + _COLUMNS, len(reel.kept)))
         frames = reel.embeddings.take(reel.kept[some], axis=0)

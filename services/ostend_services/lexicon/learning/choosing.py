@@ -15,6 +15,8 @@ from ostend_services.lexicon.speech import Acoustics, Flags, Ints, Speech
 _SECOND_NAME, _OF_THE_FIRST = 0.01, 0.25
 """A thing's further name must pass as a lone word would, and have this share of the evidence that
 its first name has. Else, in a long lesson, every word of a much repeated sentence would be one."""
+_BRIEF = 3
+"""In events."""
 _IN_VAIN = 10
 """Polishing is slow, so it may come to nothing only this often, and once more for each word."""
 
@@ -89,10 +91,20 @@ def choose(
             continue
         explained |= said
         bar = max(luck.bar(_SECOND_NAME), _OF_THE_FIRST * evidence)
-        further_bar[word.scenes] = np.maximum(bars, bar)
+        further_bar = np.maximum(further_bar, bar * _claimed(word, lesson))
         peak = pool.only(untried).peak(lesson, explained, further_bar > 0)
     real = luck.real([credit for credit, _ in firsts])
     return [word for _, word in firsts[:real]] + further
+
+
+def _claimed(word: Found, lesson: Lesson) -> Flags:
+    """Its scenes, and any that lie among them but were shown too briefly to be named."""
+    own = np.isin(np.arange(len(lesson.distances)), word.scenes)
+    if len(word.scenes) < 2:
+        return own
+    gaps = np.where(np.eye(len(own), dtype=bool)[own], np.inf, lesson.distances[own]).min(axis=0)
+    brief = np.bincount(lesson.scenes, minlength=len(own)) <= _BRIEF
+    return np.asarray(own | (brief & (gaps <= np.median(gaps[own]))))
 
 
 def _same_sound(a: Found, b: Found) -> bool:

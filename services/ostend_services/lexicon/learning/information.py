@@ -159,7 +159,9 @@ def _maximise(
 
 
 @compiled
-def _pearson(both: float, heard: float, seen: float, events: float) -> float:
+def _pearson(
+    both: np.float32, heard: np.float32, seen: np.float32, events: np.float32
+) -> np.float32:
     """Chi-square of the smoothed counts. `evidence` is never more, and needs tables."""
     cell = np.float32(SMOOTHING)
     heard, seen, total = heard + cell + cell, seen + cell + cell, events + np.float32(4 * SMOOTHING)
