@@ -15,6 +15,8 @@ from pathlib import Path
 import ostend
 from ostend_services.media import audio
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For their synthetic sound and faces.
+
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)

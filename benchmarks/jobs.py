@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import itertools
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,12 @@ import numpy as np
 
 import ostend
 from common import samples_of
+from faces import END, LABELS, START, clip
 from ostend import wire
 from ostend.inputs import audio_message
 from ostend.v1 import phoneme_pb2, segment_pb2, shape_pb2
 from ostend_services.commands.demo import LESSON
 from ostend_services.media.audio import RATE, to_int16, wav_file
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-import faces
 
 EVENTS = ostend.read_events(LESSON / "events.csv")
 SOUNDS = [samples_of(event.audio) for event in EVENTS]
@@ -175,8 +172,8 @@ def learned(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
 def fused(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
     fusion, rows, out = client.fusion, [], folder / "model.onnx"
     for n in range(max(32, size)):
-        (video := folder / f"{n}.mkv").write_bytes(faces.clip(label := faces.LABELS[n % 4], n))
-        rows.append([video, faces.START, faces.END, label])
+        (video := folder / f"{n}.mkv").write_bytes(clip(label := LABELS[n % 4], n))
+        rows.append([video, START, END, label])
     tokens = table(folder / "tokens.csv", "video start end label", rows)
     tests = table(folder / "tests.csv", "video start end label", rows[:size])
     given, shares = ostend.read_tokens(tokens), np.full((size, 4), 0.25)
@@ -197,7 +194,7 @@ def fused(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
         ["fusion", "classify", "-mm", tests],
     )
     yield Job("fusion consonants", lambda: fusion.consonants(folder / "sound.wav"))
-    yield Job("fusion fuse", lambda: fusion.fuse(faces.LABELS, shares, shares))
+    yield Job("fusion fuse", lambda: fusion.fuse(LABELS, shares, shares))
     yield Job(
         "fusion eval",
         lambda: fusion.evaluate(given, systems=["late"], folds=2, repeats=1),

@@ -13,6 +13,7 @@ from lwake import features
 from common import heading, parser, percent, row, rows, samples_of, server
 from ostend import Pcm
 from ostend_services.media.audio import RATE
+from support import stretched
 
 SETS = ("commands/other-talkers", "arabic/other-talkers", "arabic/same-talker")
 OTHER_SOUND = {
@@ -76,6 +77,18 @@ def own_scores(client, data: Path, name: str):
     return lexicons, np.array(scores)
 
 
+def paces(data: Path, lexicons) -> None:
+    heading("Own voice, at this pace", "Nearest word is right %", "Heard at the default %")
+    for pace in (1 / 3, 1 / 2, 1.5, 2):
+        scores = []
+        for lexicon, (_, queries) in zip(lexicons, trials(data, SETS[-1]), strict=False):
+            for word, file in queries:
+                sound = Pcm(stretched(np.pad(samples_of(file), 3000), pace), RATE)
+                best = max(lexicon.listen(sound, best=True), key=lambda found: found.score)
+                scores.append(best.score if best.word == word else -1)
+        row(f"{pace:.2f}", percent(s >= 0 for s in scores), percent(s >= 0.5 for s in scores))
+
+
 def false_alarms(data: Path, lexicons, scores: np.ndarray) -> None:
     for lexicon in lexicons:
         for word in lexicon.words():
@@ -117,6 +130,7 @@ def main() -> None:
             lexicons, scores = own_scores(client, data, name)
             peers = (peer_errors(data, name, method) for method in ("local-wake", "mfcc"))
             row(name, percent(scores < 0), *peers, percent(scores < 0.5))
+        paces(data, lexicons[:5])
         false_alarms(data, lexicons[:5], scores)
 
 

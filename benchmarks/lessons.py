@@ -165,12 +165,15 @@ def unrelated(client, sets: list[Set], count: int) -> None:
 
 
 def methods(client, sets: list[Set]) -> None:
-    heading("M1 / M2 / M3 %", "audio-only", "cell", "default")
+    heading("M1 / M2 / M3 %", "audio-only", "cell", "cell, its 7 best", "default")
     for source in sets:
         lexicon = client.lexicon(source.name)
         lexicon.observe(source.events)
-        found = (lexicon.learn(method=name).words for name in ("audio-only", "cell", "default"))
-        row(source.name, *(measures(source.judged(words)) for words in found))
+        control, cell, default = (
+            source.judged(lexicon.learn(method=name).words)
+            for name in ("audio-only", "cell", "default")
+        )
+        row(source.name, *map(measures, (control, cell, cell[:7], default)))
 
 
 def tenfold(source: Set) -> None:

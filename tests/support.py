@@ -130,6 +130,19 @@ def in_chunks(samples, size=640):
     return (Pcm(samples[n : n + size], RATE) for n in range(0, len(samples), size))
 
 
+def stretched(samples, pace, size=480):
+    """The same pitch at another pace, by overlapping pieces where their waves agree."""
+    out, hop, last = np.zeros(round(len(samples) / pace) + size), size // 2, 0
+    for place in range(0, round((len(samples) - 3 * size) / pace), hop):
+        near = round(place * pace)
+        fit = np.correlate(
+            samples[near : near + size + hop], samples[last + hop : last + hop + size]
+        )
+        last = near + int(fit.argmax())
+        out[place : place + size] += samples[last : last + size] * np.hanning(size)
+    return out
+
+
 def drawing(shape, points, colour="navy", ground="white"):
     image = Image.new("RGB", (240, 240), ground)
     getattr(ImageDraw.Draw(image), shape)(points, colour)

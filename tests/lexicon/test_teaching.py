@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ostend import InputError, NotFoundError, OstendError, Pcm
-from support import FISH_SENTENCE, LESSON, NO_NAME_SENTENCE, RATE, in_chunks
+from support import FISH_SENTENCE, LESSON, NO_NAME_SENTENCE, RATE, in_chunks, stretched
 
 
 @pytest.mark.parametrize("count", [1, 3, 9])
@@ -34,19 +34,6 @@ def test_a_word_is_heard_whole_across_a_pause(fresh, sayings):
     (heard,) = fresh.listen(Pcm(halting, RATE), best=True)
     assert heard.word == "umbrella"
     assert (heard.start, heard.end) == pytest.approx((1, len(halting) / RATE - 1), abs=0.1)
-
-
-def stretched(samples, pace, size=480):
-    """The same pitch at another pace, by overlapping pieces where their waves agree."""
-    out, hop, last = np.zeros(round(len(samples) / pace) + size), size // 2, 0
-    for place in range(0, round((len(samples) - 3 * size) / pace), hop):
-        near = round(place * pace)
-        fit = np.correlate(
-            samples[near : near + size + hop], samples[last + hop : last + hop + size]
-        )
-        last = near + int(fit.argmax())
-        out[place : place + size] += samples[last : last + size] * np.hanning(size)
-    return out
 
 
 def test_the_longer_word_wins_over_one_that_begins_it(fresh, sayings):

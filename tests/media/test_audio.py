@@ -143,3 +143,9 @@ def test_tags_that_are_not_utf_8_are_passed_over(same_as_clean, speech):
     data = sound_file(speech)
     assert b"Lavf" in data
     same_as_clean(data.replace(b"Lavf", b"L\xe9\xffv"))
+
+
+def test_a_header_that_claims_days_is_not_believed(same_as_clean, speech):
+    data = bytearray(sound_file(speech, "flac", "flac"))
+    data[21:26] = bytes([data[21] | 15]) + b"\xff" * 4  # Its count of samples.
+    same_as_clean(bytes(data))
