@@ -147,3 +147,10 @@ def test_search_and_compare_commands(address, sayings, tmp_path):
     for command in ("search", "compare"):
         run = ostend(command, "hush", "fish", **options)
         assert (run.status, run.err) == (1, "ostend: hush: no speech is heard in the query\n")
+
+
+def test_a_very_wide_live_query_is_refused_before_it_is_laid_out(channel):
+    speech = [{"features": wire.features("m", np.zeros((3, 2000)), np.ones(3))}]
+    request = pb.StreamingSearchRequest(config={"queries": {"speech": speech, "queries": [{}]}})
+    with refused("RESOURCE_EXHAUSTED", "TOO_MANY"):
+        list(segment_pb2_grpc.SegmentServiceStub(channel).StreamingSearch(iter([request])))

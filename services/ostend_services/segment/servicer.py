@@ -22,6 +22,8 @@ from ostend_services.segment.speech import Reader, check_alike, frames_of, segme
 
 MAX_UTTERANCE_FRAMES = 6000
 MAX_MATCHES = 5_000_000
+MAX_DIMENSIONS = 1024
+"""Where the work takes far more memory than the features do."""
 _PAIRS_A_JOB, _PROGRESS_FRAMES = 64, 50
 _MEASURES: dict[int, type[distances.Warped | distances.Hmm | distances.Edit]] = {
     pb.DISTANCE_UNSPECIFIED: distances.Warped,
@@ -169,6 +171,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         segments = segments_of([query.segment for query in message.queries], speech)
         for query, segment in zip(message.queries, segments, strict=True):
             messages.check_range(query.max_distance, 0, 2, "max_distance")
+            messages.check_count(segment.frames.embeddings.shape[1], MAX_DIMENSIONS, "dimensions")
             queries.append(Query(query.id, segment.window().spoken(), query.max_distance))
         return Bank(queries, speech[0].model_id if speech else "")
 
@@ -194,7 +197,9 @@ def _align(group: pb.AlignGroup, speech: list[Frames]) -> pb.Alignment:
     messages.check_count(len(group.rivals), 1000, "rivals")
     messages.check_range(wire.seconds(group.context), 0, 2, "context")
     template = segment_of(group.template, speech)
-    messages.check_count(group.exacting * template.frames.embeddings.shape[1], 1024, "dimensions")
+    messages.check_count(
+        group.exacting * template.frames.embeddings.shape[1], MAX_DIMENSIONS, "dimensions"
+    )
     found = averaging.align(
         template,
         segments_of(group.members, speech),
