@@ -55,6 +55,10 @@ class Matches:
         spans = (Span(utterances[n], *t) for n, t in zip(some, times, strict=True))
         return [span for span in spans if span.end - span.start > 0.07]
 
+    def said(self, meant: Flags) -> Flags:
+        """Those of the `meant` utterances that lie within the most telling radius."""
+        return meant & (self.distances <= best_radius(self.distances, meant))
+
     def members(self, utterances: Sequence[Speech], among: Flags) -> list[Span]:
         """The nearest first. Of very many it takes an even sample, as the nearest are too alike."""
         some = np.flatnonzero(among)
@@ -119,7 +123,7 @@ def fit(
 
 def _sayings(examples: Sequence[Span], found: Matches, meant: Flags) -> int:
     """How many the examples stand for."""
-    heard = int((meant & (found.distances <= best_radius(found.distances, meant))).sum())
+    heard = int(found.said(meant).sum())
     return heard if heard > _MEMBERS and 2 * len(examples) > _MEMBERS else len(examples)
 
 
@@ -129,8 +133,7 @@ def _more(
     """A short word's nearest sayings share a neighbour, and the rest are lost among sound-alikes
     until it is turned away from those."""
     _, found = _sharpened(members, before, lesson.utterances, meant, acoustics, 0)
-    heard = found.distances <= best_radius(found.distances, meant)
-    return found.members(lesson.utterances, heard & meant)
+    return found.members(lesson.utterances, found.said(meant))
 
 
 def _sharpened(
