@@ -43,7 +43,7 @@ def decode_file(data: bytes | IO[bytes], max_seconds: float = MAX_SECONDS) -> It
             if (container.duration or 0) > max_seconds * av.time_base:
                 _check_packets(file, max_seconds)
             lead_in = np.zeros(round(late * RATE), np.float32)
-            blocks = _downmix(_resample(container.decode(stream), RATE))
+            blocks = _downmix(_resample(container.decode(stream), seconds=2))
             yield from _checked(itertools.chain([lead_in], blocks), max_seconds)
     except av.FFmpegError as error:
         if _WEBM_CLUSTER in head and not head.startswith(b"\x1a\x45\xdf\xa3"):
@@ -61,7 +61,7 @@ def decode_pcm(
     _check_format(rate_hz, channels)
     blocks = _whole_frames(chunks, np.dtype(dtype), channels, rate_hz)
     if rate_hz != RATE:
-        blocks = _resample((_as_frame(block, rate_hz) for block in blocks), None)
+        blocks = _resample((_as_frame(block, rate_hz) for block in blocks), seconds=0)
     return _checked(_downmix(blocks), max_seconds)
 
 
@@ -106,17 +106,28 @@ def _as_frame(block: Samples, rate_hz: int) -> av.AudioFrame:
     return frame
 
 
-def _resample(frames: Iterable[av.AudioFrame], block_size: int | None) -> Iterator[Samples]:
-    """Yield (time, channel) blocks at 16 kHz. The format may change on the way."""
-    formats = itertools.groupby(frames, _FORMAT_OF)
-    for _, run in formats:
+def _resample(frames: Iterable[av.AudioFrame], seconds: int) -> Iterator[Samples]:
+    """Yield (time, channel) blocks at 16 kHz, once `seconds` have come. The format may change."""
+    for _, run in itertools.groupby(frames, _FORMAT_OF):
         first = next(run)
         channels = first.layout.nb_channels
         _check_format(first.sample_rate, channels)
-        resampler = av.AudioResampler("flt", None, RATE, frame_size=block_size)
-        for frame in itertools.chain([first], run, [None]):
+        resampler = av.AudioResampler("flt", None, RATE, threads=1)
+        for frame in itertools.chain(_gathered(itertools.chain([first], run), seconds), [None]):
             for block in resampler.resample(frame):
                 yield np.asarray(block.to_ndarray(), np.float32).reshape(-1, channels)
+
+
+def _gathered(frames: Iterable[av.AudioFrame], seconds: int) -> Iterator[av.AudioFrame]:
+    """A codec's frames are so short that resampling each costs more in Python than in FFmpeg."""
+    waiting = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        waiting.write(frame)
+        if waiting.samples >= seconds * frame.sample_rate and (gathered := waiting.read()):
+            yield gathered
+    if rest := waiting.read():
+        yield rest
 
 
 def _downmix(blocks: Iterable[Samples]) -> Iterator[Samples]:

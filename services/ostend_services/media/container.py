@@ -11,10 +11,14 @@ _ONLY_DATA = {
     "mov,matroska,avi,asf,flv,mpeg,mpegts",
     "protocol_whitelist": "none",
 }
+# FFmpeg would search 32 packets of a 16-bit WAV for a hidden codec: ten times the cost of decoding.
+_AS_DECLARED = {"max_probe_packets": "1"}
 
 
 def opened(file: IO[bytes]) -> InputContainer:
-    return av.open(file, "r", container_options=_ONLY_DATA)
+    wav = file.read(12).endswith(b"WAVE")
+    file.seek(0)
+    return av.open(file, "r", container_options=_ONLY_DATA | (_AS_DECLARED if wav else {}))
 
 
 def origin(container: InputContainer) -> float:
