@@ -153,7 +153,7 @@ class Observation:
         self._seconds.append(sum(end - start for start, end in spans))
         events.check_seconds(sum(self._seconds))
         encode = functools.partial(self._encoded, samples, source=recording.source)
-        return list(calls.overlap(encode, spans)) if len(spans) > 1 else [encode(spans[0])]
+        return list(calls.overlap(encode, spans))
 
     def _encoded(self, samples: audio.Samples, span: tuple[float, float], source: str) -> Source:
         first, last = (round(seconds * audio.RATE) for seconds in span)

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 _REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _NICENESS = {False: 4, True: 14}
 """Of bulk work, by whether it is in the background."""
+_TURN_SECONDS = 0.02
 
 
 class Cancelled(Exception):
@@ -141,13 +142,28 @@ def compute(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
 
 
 def in_turns(steps: Iterator[Item]) -> Iterator[Item]:
-    """Run each step of one long computation as `compute` would, taking turns with other calls."""
-    while (step := next(compute(lambda _: next(steps, None), [0]))) is not None:
-        yield step
+    """Run one long computation as `compute` would, taking turns with other calls."""
+
+    def turn(_: int) -> tuple[list[Item], bool]:
+        """The steps that were made, and whether any may be left."""
+        made, until = [], time.monotonic() + _TURN_SECONDS
+        for step in steps:
+            made.append(step)
+            if time.monotonic() > until:
+                return made, True
+        return made, False
+
+    more = True
+    while more:
+        made, more = next(compute(turn, [0]))
+        yield from made
 
 
 def overlap(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map with several calls to other services under way at once, in order."""
+    if isinstance(items, Sized) and len(items) < 2:
+        yield from map(work, items)
+        return
     with ThreadPoolExecutor(cores() + 1) as pool:
         yield from _in_order(pool, work, items)
 
