@@ -42,6 +42,20 @@ def decide(client, address, folder):
     return decide
 
 
+def test_bad_clips_and_rows_are_skipped_when_asked(client, address, folder):
+    (folder / "notes.mkv").write_text("words")
+    bad = ["p;gone.mkv;0,6;0,8", "p;notes.mkv;0,6;0,8", "p;0.mkv;7;8"]
+    table = folder / "some bad.csv"
+    table.write_text("\n".join([(folder / "tokens.csv").read_text("utf-8"), *bad]), "utf-8")
+    words = ("fusion", "train", table, "-m", "skipped", "--system=late", "--server", address)
+    assert ostend(*words).status == 1 and "skipped" not in [m.name for m in client.fusion.models()]
+    run = ostend(*words, "--skip-bad", "--json")
+    *errors, model = run.lines
+    assert [error["reason"] for error in errors] == ["NO_FILE", "BAD_SPAN", "NOT_VIDEO"]
+    assert (run.status, model["tokens"]) == (1, 24)
+    client.fusion.delete("skipped")
+
+
 def noisy(label, snr_db):
     rng = np.random.default_rng(7)
     hiss = rng.standard_normal(round(SECONDS * RATE)) * 0.1414 * 10 ** (-snr_db / 20)

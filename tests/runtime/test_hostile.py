@@ -117,6 +117,7 @@ def good(samples, exported):
         "lexicon.Look": x | {"images": [picture, raw], "include_sounds": True},
         "lexicon.Which": x | {"audio": sounds[0], "images": [picture]},
         "lexicon.GetWord": dog,
+        "lexicon.BatchGetWords": x | {"words": ["dog", "cat"]},
         "lexicon.UpdateWord": dog | {"threshold": 0.5},
         "lexicon.DeleteEvents": x | {"until": when},
         "lexicon.Import": [{"begin": "imported"}, {"data": exported}, {"commit": {}}],
@@ -192,6 +193,9 @@ def test_a_spoiled_request_is_refused_or_answered(target, name):
         requests = [kind(**one) for one in (example if isinstance(example, list) else [example])]
         for _ in range(rng.choice([1, 1, 2, 3]) if seed else 0):
             spoil(rng.choice(requests), rng)
+        for part in [requests[0], *(value for _, value in requests[0].ListFields())]:
+            if seed % 2 and hasattr(part, "skip_bad"):
+                part.skip_bad = True
         code, reason = outcome(channel, method, requests)
         assert reason and code not in ("INTERNAL", "UNKNOWN", "UNAVAILABLE"), (seed, code, reason)
         assert seed or name not in examples or code == "OK", reason

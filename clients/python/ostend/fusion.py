@@ -10,6 +10,7 @@ from ostend import bulk, inputs, wire
 from ostend.connection import Connection
 from ostend.errors import InputError
 from ostend.results import Accuracy, Decision, Feature, FusionModel
+from ostend.skipping import OnBad, Skips
 from ostend.v1 import fusion_pb2 as pb
 from ostend.v1.fusion_pb2_grpc import FusionServiceStub
 
@@ -58,12 +59,13 @@ class Fusion:
         table: Table = "",
         replace: bool = False,
         progress: bulk.Progress = bulk.quiet,
+        on_bad: OnBad = None,
     ) -> FusionModel:
         """Train on labelled tokens, and store the model under that name."""
         begin = pb.TrainConfig(
             model=inputs.text(model), system=system, table=_table(table), replace=replace
         )
-        return _model(self._upload("Train", pb.TrainRequest, begin, tokens, progress).model)
+        return _model(self._upload("Train", pb.TrainRequest, begin, tokens, progress, on_bad).model)
 
     def classify(self, tokens: Iterable[Token], model: str = "") -> Iterator[Decision | InputError]:
         """A decision for each token, in order. A bad one gives its error in its place."""
@@ -124,6 +126,7 @@ class Fusion:
         folds: int | None = None,
         repeats: int | None = None,
         progress: bulk.Progress = bulk.quiet,
+        on_bad: OnBad = None,
     ) -> list[Accuracy]:
         """Cross-validate systems in noise. As many folds as tokens is leave-one-out."""
         begin = pb.EvaluateConfig(
@@ -134,7 +137,7 @@ class Fusion:
             folds=folds,
             repeats=repeats,
         )
-        reply = self._upload("Evaluate", pb.EvaluateRequest, begin, tokens, progress)
+        reply = self._upload("Evaluate", pb.EvaluateRequest, begin, tokens, progress, on_bad)
         return [
             Accuracy(
                 m.system,
@@ -179,25 +182,29 @@ class Fusion:
         begin: Any,
         tokens: Iterable[Token],
         progress: bulk.Progress,
+        on_bad: OnBad,
     ) -> Any:
         """The last reply. The first ones each tell of a clip that has been read."""
         tokens = list(tokens)
-        groups = _by_clip(tokens)
+        groups, skips = _by_clip(tokens), Skips(on_bad)
+        begin.skip_bad = skips.allowed
 
         def requests() -> Iterator[Any]:
             yield request(begin=begin)
+            sent = 0
             for places in groups:
-                yield request(clip=_clip(tokens[places[0]], [tokens[n] for n in places]))
+                with skips.trying(_source(first := tokens[places[0]])):
+                    yield request(clip=_clip(first, [tokens[n] for n in places]))
+                    sent += 1
+            skips.check_left(sent)
             yield request(commit={})
 
-        replies = self._connection.converse(getattr(self._stub, method), requests())
-        for count, reply in enumerate(replies, 1):
-            if reply.HasField("progress"):
-                reading = count <= len(groups)
-                progress(
-                    reply.progress.stage,
-                    count / len(groups) if reading else reply.progress.fraction,
-                )
+        with skips:
+            replies = self._connection.converse(getattr(self._stub, method), requests())
+            for count, reply in enumerate(replies, 1):
+                if reply.HasField("progress"):
+                    progress(reply.progress.stage, reply.progress.fraction or count / len(groups))
+            skips.add(reply.skipped)
         return reply
 
 
@@ -211,10 +218,14 @@ def _by_clip(tokens: Sequence[Token]) -> list[list[int]]:
     return list(groups.values())
 
 
+def _source(token: Token) -> str:
+    return inputs.source_of(token.video) or inputs.source_of(token.audio)
+
+
 def _clip(first: Token, tokens: Sequence[Token]) -> pb.Clip:
     clip = pb.Clip(
         audio=None if first.audio is None else inputs.audio_message(first.audio),
-        source=inputs.source_of(first.video) or inputs.source_of(first.audio),
+        source=_source(first),
     )
     if isinstance(first.video, Mouths):
         clip.mouths.frame_rate_hz = first.video.frame_rate_hz

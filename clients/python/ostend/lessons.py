@@ -1,17 +1,22 @@
-"""Events, and the messages that carry them."""
+"""Events and examples, and the messages that carry them."""
 
 import datetime
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ostend import inputs, wire
+from ostend.skipping import Skips
 from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
+
+Message = TypeVar("Message")
+Example: TypeAlias = tuple[str, inputs.Audio] | tuple[str, inputs.Audio, Sequence[inputs.Image]]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,14 @@ def recording(audio: inputs.Audio) -> pb.Recording:
     return pb.Recording(audio=inputs.audio_message(audio), source=inputs.source_of(audio))
 
 
+def readable(read: Callable[[Any], Message], items: Iterable[Any], skips: Skips) -> list[Message]:
+    found = []
+    for item in items:
+        with skips.trying(inputs.source_of(item)):
+            found.append(read(item))
+    return found
+
+
 def timestamp(moment: datetime.datetime | None) -> Timestamp | None:
     """A time with no zone is local, as everywhere in Python."""
     if moment is None:
@@ -68,34 +81,56 @@ def timestamp(moment: datetime.datetime | None) -> Timestamp | None:
 
 
 def requests(
-    name: str, encoder: str, events: Sequence[Event], films: Sequence[Narration]
+    name: str, encoder: str, events: Sequence[Event], films: Sequence[Narration], skips: Skips
 ) -> Iterator[pb.ObserveRequest]:
     """Each picture and each recording is sent once, however many events have it."""
-    yield pb.ObserveRequest(begin=name, encoder=encoder)
+    yield pb.ObserveRequest(begin=name, encoder=encoder, skip_bad=skips.allowed)
     by_audio: dict[Hashable, list[Event]] = {}
     for event in events:
         by_audio.setdefault(inputs.identity(event.audio), []).append(event)
+    tried: set[Hashable] = set()
     numbers: dict[Hashable, int] = {}
+    sent = len(films)
     for some in by_audio.values():
-        audio = some[0].audio
-        observed = pb.ObservedAudio(
-            audio=inputs.audio_message(audio), source=inputs.source_of(audio)
-        )
+        observed = pb.ObservedAudio(source=inputs.source_of(some[0].audio))
         for event in some:
-            for image in event.images:
-                if inputs.identity(image) not in numbers:
-                    numbers[inputs.identity(image)] = len(numbers)
-                    yield pb.ObserveRequest(picture=picture(image))
-            start, end = (None if t is None else wire.duration(t) for t in (event.start, event.end))
-            pictures = [numbers[inputs.identity(image)] for image in event.images]
-            observed.events.add(
-                start=start,
-                end=end,
-                pictures=pictures,
-                source=inputs.text(event.source),
-                time=timestamp(event.time),
-            )
-        yield pb.ObserveRequest(recording=observed)
+            keys = list(map(inputs.identity, event.images))
+            for key, image in zip(keys, event.images, strict=True):
+                if key not in tried:
+                    tried.add(key)
+                    for message in readable(picture, [image], skips):
+                        numbers[key] = len(numbers)
+                        yield pb.ObserveRequest(picture=message)
+            if (pictures := [numbers[key] for key in keys if key in numbers]) or not keys:
+                observed.events.append(_event(event, pictures))
+        for audio in readable(inputs.audio_message, [some[0].audio], skips):
+            if observed.events:
+                observed.audio.CopyFrom(audio)
+                sent += 1
+                yield pb.ObserveRequest(recording=observed)
+    skips.check_left(sent)
     for film in films:
         yield pb.ObserveRequest(narration=recording(film.video))
     yield pb.ObserveRequest(commit=common_pb2.Commit())
+
+
+def _event(event: Event, pictures: list[int]) -> pb.Event:
+    start, end = (None if t is None else wire.duration(t) for t in (event.start, event.end))
+    source, time = inputs.text(event.source), timestamp(event.time)
+    return pb.Event(start=start, end=end, pictures=pictures, source=source, time=time)
+
+
+def examples(given: Iterable[Example], skips: Skips) -> dict[int, pb.Example]:
+    """By their places. The pictures of one that is left out go with its word's next example."""
+    messages: dict[int, pb.Example] = {}
+    shown: dict[str, list[pb.Picture]] = defaultdict(list)
+    for n, (word, audio, *images) in enumerate(given):
+        shown[word] += readable(picture, listed(images[0]) if images else (), skips)
+        for said in readable(recording, [audio], skips):
+            messages[n] = pb.Example(
+                word=inputs.text(word),
+                audio=said.audio,
+                source=said.source,
+                pictures=shown.pop(word),
+            )
+    return messages

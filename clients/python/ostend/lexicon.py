@@ -1,22 +1,20 @@
 """One lexicon: what it is shown and taught, and what it then hears and sees."""
 
-import contextlib
 import datetime
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from ostend import bulk, inputs, lessons, outputs, results, resuming, wire
 from ostend.connection import Connection
-from ostend.errors import InputError, NotFoundError, ServerError
-from ostend.lessons import Event, Narration
+from ostend.errors import InputError, ServerError
+from ostend.lessons import Event, Example, Narration
 from ostend.results import Calibrated, HeardWord, Learned, SeenWord, Taught, Word
+from ostend.skipping import OnBad, Skips
 from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1.lexicon_pb2_grpc import LexiconServiceStub
-
-Example: TypeAlias = tuple[str, inputs.Audio] | tuple[str, inputs.Audio, Sequence[inputs.Image]]
 
 _METHODS = {
     "default": pb.METHOD_DEFAULT,
@@ -24,7 +22,7 @@ _METHODS = {
     "audio-only": pb.METHOD_AUDIO_ONLY,
 }
 _STATES = dict(enumerate(("idle", "queued", "running", "done", "failed")))
-_PIECE_BYTES = 1 << 20
+_PIECE_BYTES, _BATCH_WORDS = 1 << 20, 32
 _DRIFT_SECONDS = 0.2
 """How far a word's end may move when its sound is heard again."""
 
@@ -39,23 +37,24 @@ class Lexicon:
         progress: bulk.Progress = bulk.quiet,
         *,
         encoder: str = "",
+        on_bad: OnBad = None,
     ) -> int:
-        """Store the events, all or none, and count those that were new.
+        """Store the events in one step, and count those that were new.
 
         The first lesson may choose the `encoder` for pictures: outline, paper, dinov2 or given.
         """
-        given, added = list(events), 0
+        given = list(events)
         plain = [event for event in given if isinstance(event, Event)]
         films = [film for film in given if isinstance(film, Narration)]
         total = len(plain) + len({inputs.identity(i) for event in plain for i in event.images})
-        lesson = lessons.requests(self.name, encoder, plain, films)
-        for reply in self._connection.converse(self._stub.Observe, lesson):
-            # How much a video holds is not known beforehand.
-            progress(
-                "listening and looking", reply.encoded / (reply.encoded + 1000 if films else total)
-            )
-            added = reply.new_events
-        return added
+        with Skips(on_bad) as skips:
+            lesson = lessons.requests(self.name, encoder, plain, films, skips)
+            for reply in self._connection.converse(self._stub.Observe, lesson):
+                # How much a video holds is not known beforehand.
+                share = reply.encoded / (reply.encoded + 1000 if films else total)
+                progress("listening and looking", share)
+            skips.add(reply.skipped)
+        return int(reply.new_events)
 
     def observe_event(
         self,
@@ -99,6 +98,7 @@ class Lexicon:
         *,
         encoder: str = "",
         method: str = "default",
+        on_bad: OnBad = None,
     ) -> Learned:
         """Observe the events, if any, and find the words in all that has been observed."""
         if method not in _METHODS:
@@ -106,32 +106,48 @@ class Lexicon:
             raise InputError("BAD_METHOD", message)
         request = pb.LearnRequest(lexicon=self.name, method=_METHODS[method])
         if events is not None:
-            self.observe(events, progress, encoder=encoder)
+            self.observe(events, progress, encoder=encoder, on_bad=on_bad)
         for reply in self._connection.stream(self._stub.Learn, request):
             if reply.HasField("progress"):
                 progress(reply.progress.stage, reply.progress.fraction)
         return Learned(_words(reply.learned.words), reply.learned.advice)
 
-    def teach(self, examples: Iterable[Example], *, encoder: str = "") -> Taught:
+    def teach(
+        self, examples: Iterable[Example], *, encoder: str = "", on_bad: OnBad = None
+    ) -> Taught:
         """Add words from pairs of a word and a recording of it alone. Pictures may come third."""
-        request = pb.TeachRequest(lexicon=self.name, encoder=encoder)
-        for word, audio, *images in examples:
-            request.examples.add(
-                word=inputs.text(word),
-                audio=inputs.audio_message(audio),
-                source=inputs.source_of(audio),
-                pictures=map(lessons.picture, lessons.listed(images[0]) if images else ()),
+        with Skips(on_bad) as skips:
+            given = lessons.examples(examples, skips)
+            skips.check_left(len(given))
+            request = pb.TeachRequest(
+                lexicon=self.name, examples=given.values(), encoder=encoder, skip_bad=skips.allowed
             )
-        reply = self._connection.call(self._stub.Teach, request)
-        return Taught(_words(reply.words), list(reply.silent_examples), list(reply.warnings))
+            reply = self._connection.call(self._stub.Teach, request)
+            skips.add(reply.skipped)
+        places = list(given)
+        silent = [places[n] for n in reply.silent_examples]
+        return Taught(_words(reply.words), silent, list(reply.warnings))
 
     def calibrate(
-        self, recordings: Iterable[inputs.Audio], *, word: str = "", clear: bool = False
+        self,
+        recordings: Iterable[inputs.Audio],
+        *,
+        word: str = "",
+        clear: bool = False,
+        on_bad: OnBad = None,
     ) -> Calibrated:
         """Give sound in which `word`, or with none any word, must not be heard from now on."""
-        request = pb.CalibrateRequest(lexicon=self.name, word=inputs.text(word), clear=clear)
-        request.recordings.extend(map(lessons.recording, recordings))
-        reply = self._connection.call(self._stub.Calibrate, request)
+        with Skips(on_bad) as skips:
+            request = pb.CalibrateRequest(
+                lexicon=self.name,
+                word=inputs.text(word),
+                recordings=lessons.readable(lessons.recording, recordings, skips),
+                clear=clear,
+                skip_bad=skips.allowed,
+            )
+            skips.check_left(len(request.recordings))
+            reply = self._connection.call(self._stub.Calibrate, request)
+            skips.add(reply.skipped)
         return Calibrated(list(reply.narrowed), list(reply.warnings))
 
     def listen(
@@ -209,21 +225,17 @@ class Lexicon:
     def word(self, word: str, limit: int = 6) -> results.Evidence:
         """A word with up to `limit` of its sounds and of its pictures, and its surface."""
         request = pb.GetWordRequest(lexicon=self.name, word=inputs.text(word), limit=limit)
-        reply, surface = self._connection.call(self._stub.GetWord, request), None
-        if reply.HasField("surface"):
-            tensors = (reply.surface.acoustic_radii, reply.surface.visual_radii, reply.surface.bits)
-            surface = results.Surface(*map(wire.unpack, tensors))
-        (found,) = _words([reply.word])
-        return results.Evidence(found, list(reply.sounds), list(reply.pictures), surface)
+        return _evidence(self._connection.call(self._stub.GetWord, request))
 
     def report(self) -> str:
         """A self-contained HTML page of its words."""
         from ostend import report
 
-        found = []
-        for word in self.words():
-            with contextlib.suppress(NotFoundError):  # It may be learning meanwhile.
-                found.append(self.word(word.word))
+        names = [word.word for word in self.words()]
+        found: list[results.Evidence] = []
+        for n in range(0, len(names), _BATCH_WORDS):
+            request = pb.BatchGetWordsRequest(lexicon=self.name, words=names[n : n + _BATCH_WORDS])
+            found += map(_evidence, self._connection.call(self._stub.BatchGetWords, request).words)
         return report.page(self.name, found)
 
     def words(self) -> list[Word]:
@@ -302,6 +314,12 @@ def _names(words: Iterable[str]) -> list[str]:
 def _heard(m: pb.HeardWord, began: float = 0) -> HeardWord:
     start, end = (round(began + wire.seconds(time), 2) for time in (m.start, m.end))
     return HeardWord(m.word, start, end, round(m.score, 4), m.image)
+
+
+def _evidence(m: pb.GetWordResponse) -> results.Evidence:
+    tensors = (m.surface.acoustic_radii, m.surface.visual_radii, m.surface.bits)
+    surface = results.Surface(*map(wire.unpack, tensors)) if m.HasField("surface") else None
+    return results.Evidence(_words([m.word])[0], list(m.sounds), list(m.pictures), surface)
 
 
 def _words(messages: Iterable[pb.Word]) -> list[Word]:

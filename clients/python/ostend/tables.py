@@ -6,18 +6,21 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ostend.errors import InputError
 from ostend.fusion import Token
-from ostend.lessons import Event
-from ostend.lexicon import Example
+from ostend.lessons import Event, Example
+from ostend.skipping import OnBad, Skips
 from ostend.spreadsheet import Row, located, read_rows
+
+Item = TypeVar("Item")
 
 _IMAGE_NAME = re.compile(r"[^.].*\.(jpe?g|jfif|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[bgp]m)", re.I)
 _SOUND_NAME = re.compile(r"[^.].*\.(wav|flac|mp3|m4a|aac|og[ga]|opus|webm|aiff?|caf|amr|wma)", re.I)
 
 
-def read_events(table: str | os.PathLike[str]) -> list[Event]:
+def read_events(table: str | os.PathLike[str], *, on_bad: OnBad = None) -> list[Event]:
     """Columns audio and images, and optionally start and end. Paths are relative to the table.
 
     `images` is a file, a folder or a pattern. In place of a table, give a folder that has a folder
@@ -26,25 +29,41 @@ def read_events(table: str | os.PathLike[str]) -> list[Event]:
     if os.path.isdir(table):
         return _events_in(Path(table).absolute())
     images_of = functools.cache(images_at)
-    events = []
-    for row in read_rows(Path(table), ("audio", "images"), ("start", "end")):
-        audio, images = row.file("audio"), _images(row, images_of)
+
+    def event(row: Row) -> Event:
         start, end = row.seconds("start"), row.seconds("end")
         if end is not None and not (start or 0) < end < 1e6:
             raise row.error("BAD_SPAN", f"it cannot run from {start or 0:g} to {end:g} s")
-        events.append(Event(audio, images, start, end))
-    return events
+        return Event(row.file("audio"), _images(row, images_of), start, end)
+
+    return _each(event, read_rows(Path(table), ("audio", "images"), ("start", "end")), on_bad)
 
 
-def read_examples(table: str | os.PathLike[str]) -> list[Example]:
+def read_examples(table: str | os.PathLike[str], *, on_bad: OnBad = None) -> list[Example]:
     """Columns audio and word, and optionally images. Paths are relative to the table."""
     images_of = functools.cache(images_at)
-    return [
-        (row.text("word"), row.file("audio"), _images(row, images_of))
-        if row.cells.get("images")
-        else (row.text("word"), row.file("audio"))
-        for row in read_rows(Path(table), ("audio", "word"), ("images",))
-    ]
+
+    def example(row: Row) -> Example:
+        said = row.text("word"), row.file("audio")
+        return (*said, _images(row, images_of)) if row.cells.get("images") else said
+
+    return _each(example, read_rows(Path(table), ("audio", "word"), ("images",)), on_bad)
+
+
+def _each(read: Callable[[Row], Item], rows: list[Row], on_bad: OnBad) -> list[Item]:
+    """Only a row whose file is missing may be skipped. Any other fault is the table's own."""
+    items = []
+    with Skips(on_bad) as skips:
+        for row in rows:
+            try:
+                items.append(read(row))
+            except InputError as error:
+                if error.reason != "NO_FILE":
+                    raise
+                with skips.trying(f"{row.table}, line {row.line}"):
+                    raise
+        skips.check_left(len(items))
+    return items
 
 
 def _images(row: Row, find: Callable[[Path, str], tuple[Path, ...]]) -> tuple[Path, ...]:
@@ -53,26 +72,30 @@ def _images(row: Row, find: Callable[[Path, str], tuple[Path, ...]]) -> tuple[Pa
     raise row.error("NO_FILE", f"there are no images at {located(row.folder, row.text('images'))}")
 
 
-def read_tokens(table: str | os.PathLike[str], labelled: bool = True) -> list[Token]:
+def read_tokens(
+    table: str | os.PathLike[str], labelled: bool = True, *, on_bad: OnBad = None
+) -> list[Token]:
     """Columns video and label, and optionally start, end, audio and fold.
 
     Unless `labelled`, there need be no label, and a missing file is left for its own row to report.
     """
-    tokens = []
-    required = ("video", "label") if labelled else ("video",)
-    for row in read_rows(Path(table), required, ("start", "end", "audio", "fold")[: 3 + labelled]):
+
+    def token(row: Row) -> Token:
+        label, fold = (row.text("label"), row.cells.get("fold", "")) if labelled else ("", "")
+        start, end = row.seconds("start"), row.seconds("end")
+        if (start is None) != (end is None):
+            raise row.error("BAD_SPAN", "give both start and end, or neither")
         video, audio = (
             (row.file(name) if labelled else located(row.folder, row.text(name)))
             if row.cells.get(name) or (name == "video" and not row.cells.get("audio"))
             else None
             for name in ("video", "audio")
         )
-        label, fold = (row.text("label"), row.cells.get("fold", "")) if labelled else ("", "")
-        start, end = row.seconds("start"), row.seconds("end")
-        if (start is None) != (end is None):
-            raise row.error("BAD_SPAN", "give both start and end, or neither")
-        tokens.append(Token(video, start, end, label, audio, fold))
-    return tokens
+        return Token(video, start, end, label, audio, fold)
+
+    required = ("video", "label") if labelled else ("video",)
+    optional = ("start", "end", "audio", "fold")[: 3 + labelled]
+    return _each(token, read_rows(Path(table), required, optional), on_bad)
 
 
 def read_features(table: str | os.PathLike[str]) -> dict[str, dict[str, str]]:

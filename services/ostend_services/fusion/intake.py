@@ -16,6 +16,7 @@ from ostend_services.fusion.clips import Clip, Floats, Token
 from ostend_services.fusion.decisions import Columns
 from ostend_services.media import audio, video
 from ostend_services.runtime import calls, messages, pictures, sound
+from ostend_services.runtime.skipping import Skips
 
 MAX_TOKENS, MAX_TOKEN_SECONDS, MAX_TRAINING_SECONDS = 20_000, 10, 2 * 3600
 MAX_FEATURES, MAX_TABLE_FEATURES = 2000, 8
@@ -67,8 +68,8 @@ def read(
     return Clip(samples, mouths, tokens), failures
 
 
-def labelled(requests: Iterator[Any], clips: list[Clip]) -> Iterator[int]:
-    """Add a stream's clips to `clips` up to its commit, yielding the count of them."""
+def labelled(requests: Iterator[Any], clips: list[Clip], skips: Skips) -> Iterator[None]:
+    """Add a stream's clips to `clips` up to its commit, yielding after each."""
 
     def sent() -> Iterator[pb.Clip]:
         for request in requests:
@@ -79,24 +80,29 @@ def labelled(requests: Iterator[Any], clips: list[Clip]) -> Iterator[int]:
             yield request.clip
         raise BadInput("NO_COMMIT", "the stream ended without a commit")
 
-    def take(message: pb.Clip) -> Clip:
-        with about(messages.source(message.source) or "a clip"):
+    def take(message: pb.Clip) -> Clip | None:
+        clip: Clip | None = None
+        failures: dict[int, Refusal] = {}
+        with skips.trying(message.source, "a clip"):
             if not message.tokens or not all(token.label for token in message.tokens):
                 raise BadInput("NO_LABEL", "it needs a token, and each token a label")
             clip, failures = read(message, samples_of(message), message.tokens)
-            for error in failures.values():
+        for error in failures.values():
+            with skips.trying(message.source, "a clip"):
                 raise error
         return clip
 
     tokens = seconds = 0.0
     for clip in calls.compute(take, sent()):
-        clips.append(clip)
-        tokens += len(clip.tokens)
-        seconds += max(len(clip.samples) / audio.RATE, len(clip.mouths.seconds) / 30)
+        if clip and clip.tokens:
+            clips.append(clip)
+            tokens += len(clip.tokens)
+            seconds += max(len(clip.samples) / audio.RATE, len(clip.mouths.seconds) / 30)
         messages.check_count(int(tokens), MAX_TOKENS, "tokens")
         if seconds > MAX_TRAINING_SECONDS:
             raise OverLimit("VIDEO_TOO_LONG", "the clips come to more than 2 hours")
-        yield len(clips)
+        yield
+    skips.check_left(len(clips))
 
 
 def table_of(message: pb.FeatureTable) -> table.Table | None:

@@ -23,6 +23,7 @@ from ostend_services.media import audio, video
 from ostend_services.runtime import calls, messages, sound
 from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
+from ostend_services.runtime.skipping import Skips
 from ostend_services.runtime.storage import Database
 
 Context = grpc.ServicerContext
@@ -43,7 +44,7 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
         config = messages.first(requests, "begin")
         name, system = _name(config.model), config.system or rules.DEFAULT
         rules.check_system(system)
-        table = intake.table_of(config.table)
+        table, skips = intake.table_of(config.table), Skips(config.skip_bad)
         if not config.replace:
             with self._database.read() as db:
                 store.check_free(db, name)
@@ -63,11 +64,11 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
                 "unseen_tokens": int((~given.video.present).sum()),
             }, file
 
-        summary, file = yield from _on_clips(requests, train, pb.TrainResponse)
+        summary, file = yield from _on_clips(requests, skips, train, pb.TrainResponse)
         calls.check()
         with self._database.write() as db:
             store.put(db, name, summary, file, config.replace)
-        yield pb.TrainResponse(model=pb.FusionModel(name=name, **summary))
+        yield pb.TrainResponse(model=pb.FusionModel(name=name, **summary), skipped=skips.listed())
 
     def Classify(self, request: pb.ClassifyRequest, context: Context) -> pb.ClassifyResponse:
         model, samples = self._model(request.model), intake.samples_of(request.clip)
@@ -149,9 +150,12 @@ class Servicer(fusion_pb2_grpc.FusionServiceServicer):
             )
             return evaluation.evaluate(clips, plan, run)
 
-        found = yield from _on_clips(requests, evaluate, pb.EvaluateResponse)
+        skips = Skips(config.skip_bad)
+        found = yield from _on_clips(requests, skips, evaluate, pb.EvaluateResponse)
         accuracies = (pb.Accuracy(**dataclasses.asdict(accuracy)) for accuracy in found)
-        yield pb.EvaluateResponse(evaluation=pb.Evaluation(accuracies=accuracies))
+        yield pb.EvaluateResponse(
+            evaluation=pb.Evaluation(accuracies=accuracies), skipped=skips.listed()
+        )
 
     def ListModels(self, request: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
         with self._database.read() as db:
@@ -225,12 +229,13 @@ def _conditions(
 
 def _on_clips(
     requests: Iterator[Any],
+    skips: Skips,
     work: Callable[[list[Clip], material.Mapper], Result],
     reply: Callable[..., Any],
 ) -> Generator[Any, None, Result]:
     """Read a stream's clips and work on them, yielding replies that tell the progress."""
     clips: list[Clip] = []
-    for _ in intake.labelled(requests, clips):
+    for _ in intake.labelled(requests, clips, skips):
         yield reply(progress=common_pb2.Progress(stage="following the mouth"))
 
     def reported(report: Callable[[Any], None]) -> Result:

@@ -6,18 +6,20 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from ostend.v1 import common_pb2, lexicon_pb2
-from ostend_services.errors import BadInput, Unavailable, about
+from ostend.v1 import common_pb2, lexicon_pb2, shape_pb2
+from ostend_services.errors import BadInput, Unavailable
 from ostend_services.lexicon import schema
 from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
-from ostend_services.runtime import messages
+from ostend_services.runtime import messages, sound
+from ostend_services.runtime.skipping import Skips
 
 
 class Spool:
@@ -71,29 +73,29 @@ class Intake:
         return self._hearing.utterances(_as_kept(samples))
 
     def pictures(
-        self, pictures: Sequence[lexicon_pb2.Picture], lenient: bool = False
-    ) -> list[Source]:
-        """If `lenient`, one that shows no object is left out in place of being refused."""
+        self, pictures: Sequence[lexicon_pb2.Picture], skips: Skips
+    ) -> list[Source | None]:
+        """None for one that is skipped."""
         sources = [Source(_digest(p.image), messages.source(p.source)) for p in pictures]
         held = self._held(schema.pictures, [source.digest for source in sources])
-        new = [n for n, source in enumerate(sources) if source.digest not in held]
-        results = (
-            self._seeing.encode([pictures[n].image for n in new], self.encoder, reduced=True)
-            if new
-            else []
-        )
-        failed = {n for n, result in zip(new, results, strict=True) if result.HasField("failure")}
-        for n, result in zip(new, results, strict=True):
-            if n in failed and lenient:
-                continue
-            if n in failed:
-                with about(sources[n].source or "a picture"):
-                    raise BadInput(result.failure.reason, result.failure.message)
-            content = self.spool.put(result.features.SerializeToString(), result.reduced)
-            sources[n] = Source(
-                sources[n].digest, sources[n].source, 0, result.features.model_id, content
-            )
-        return [source for n, source in enumerate(sources) if n not in failed]
+        new = [p.image for p, s in zip(pictures, sources, strict=True) if s.digest not in held]
+        results = iter(self._seeing.encode(new, self.encoder, reduced=True) if new else ())
+        return [s if s.digest in held else self._spooled(s, next(results), skips) for s in sources]
+
+    def _spooled(self, item: Source, result: shape_pb2.EncodedImage, skips: Skips) -> Source | None:
+        if result.HasField("failure"):
+            with skips.trying(item.source, "a picture"):
+                raise BadInput(result.failure.reason, result.failure.message)
+            return None
+        content = self.spool.put(result.features.SerializeToString(), result.reduced)
+        return Source(item.digest, item.source, 0, result.features.model_id, content)
+
+
+def decoded(item: Any, unnamed: str, max_seconds: float, skips: Skips) -> audio.Samples | None:
+    """Of a message with audio and a source. None if it is skipped."""
+    with skips.trying(item.source, unnamed):
+        return sound.whole(item.audio, max_seconds)
+    return None
 
 
 def _as_kept(samples: audio.Samples) -> bytes:

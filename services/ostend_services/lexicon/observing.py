@@ -12,23 +12,26 @@ from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit, about
 from ostend_services.lexicon import events, narration, schema, store
-from ostend_services.lexicon.intake import Intake
+from ostend_services.lexicon.intake import Intake, decoded
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
 from ostend_services.runtime import calls, messages, sound
+from ostend_services.runtime.skipping import Skips
 
 MAX_PICTURES, MAX_EVENT_PICTURES, MAX_EVENT_SECONDS = 50_000, 100, 120
 _BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
 _YEAR_9999 = 253_370_764_800
 
-_Job = Callable[[], list[Source]]
+_Sources = list[Source | None]
+"""None for one that was skipped."""
+_Job = Callable[[], _Sources]
 
 
 class Observation:
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
-        self._pictures: list[Source] = []
-        self._recordings: list[Source] = []
+    def __init__(self, intake: Intake, skips: Skips) -> None:
+        self._intake, self._skips = intake, skips
+        self._pictures: _Sources = []
+        self._recordings: _Sources = []
         self._shown: list[events.Event] = []
         """By their places in those two lists."""
         self._seconds: list[float] = []
@@ -45,18 +48,26 @@ class Observation:
 
     def commit(self, db: sa.Connection, lexicon: store.Lexicon, passing: bool = False) -> int:
         """Store it all, and count the events that were new."""
-        used = [self._pictures[n] for n in sorted({n for e in self._shown for n in e.pictures})]
-        pictures = store.add_pictures(db, lexicon, used, self._intake.encoder)
-        recordings = store.add_sources(db, schema.recordings, lexicon, self._recordings)
+        whole = [
+            (event, recording, shown)
+            for event, recording in zip(self._shown, self._recordings, strict=True)
+            if recording and (shown := [p for n in event.pictures if (p := self._pictures[n])])
+        ]
+        self._skips.check_left(len(whole))
+        used = sorted({n for event, _, _ in whole for n in event.pictures})
+        pictures = store.add_pictures(
+            db, lexicon, [p for n in used if (p := self._pictures[n])], self._intake.encoder
+        )
+        recordings = store.add_sources(db, schema.recordings, lexicon, [r for _, r, _ in whole])
         stored = (
             events.Event(
-                recordings[self._recordings[event.recording].digest],
-                [pictures[self._pictures[n].digest] for n in event.pictures],
+                recordings[recording.digest],
+                [pictures[picture.digest] for picture in shown],
                 event.source,
                 event.time,
                 passing,
             )
-            for event in self._shown
+            for event, recording, shown in whole
         )
         added = events.add(db, lexicon, stored)
         events.check_size(db, lexicon)
@@ -67,20 +78,17 @@ class Observation:
         source = messages.source(event.source)
         self._shown.append(events.Event(len(self._shown), pictures, source, when))
 
-    def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[list[Source], _Job]]:
+    def _jobs(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[tuple[_Sources, _Job]]:
         batch: list[pb.Picture] = []
         sent = size = 0
         for request in requests:
             step = request.WhichOneof("step")
             if step == "picture":
                 batch.append(request.picture)
-                sent, size = (
-                    sent + 1,
-                    size + request.picture.ByteSize(),
-                )
+                sent, size = sent + 1, size + request.picture.ByteSize()
                 messages.check_count(sent, MAX_PICTURES, "pictures")
             if batch and (step == "commit" or len(batch) == _BATCH_PICTURES or size > _BATCH_BYTES):
-                yield self._pictures, functools.partial(self._intake.pictures, batch)
+                yield self._pictures, functools.partial(self._intake.pictures, batch, self._skips)
                 batch, size = [], 0
             if step == "recording":
                 self._note(request.recording, sent)
@@ -101,10 +109,7 @@ class Observation:
         raise BadInput("NO_COMMIT", "the lesson ended without a commit, so nothing was stored")
 
     def _narrated(self, film: pb.Recording) -> Iterator[int]:
-        samples, before = (
-            sound.whole(film.audio, narration.MAX_SECONDS),
-            len(self._shown),
-        )
+        samples, before = sound.whole(film.audio, narration.MAX_SECONDS), len(self._shown)
         utterances = self._intake.utterances(samples)
         if not utterances:
             raise BadInput("NO_SPEECH", "no speech is heard in it")
@@ -114,9 +119,8 @@ class Observation:
             )
 
         def encode(scene: tuple[narration.Span, list[pb.Picture]]) -> tuple[Source, list[Source]]:
-            return self._encoded(samples, scene[0], film.source), self._intake.pictures(
-                scene[1], lenient=True
-            )
+            frames = self._intake.pictures(scene[1], Skips(allowed=True))
+            return self._encoded(samples, scene[0], film.source), list(filter(None, frames))
 
         scenes = narration.scenes(
             film.audio.file, film.source, utterances, len(samples) / audio.RATE
@@ -146,14 +150,18 @@ class Observation:
                 messages.check_indices(event.pictures, "an event's pictures", pictures)
                 self._show(list(event.pictures), event)
 
-    def _cut(self, recording: pb.ObservedAudio) -> list[Source]:
-        with about(recording.source or "a recording"):
-            samples = sound.whole(recording.audio)
-            spans = [_span(event, len(samples) / audio.RATE) for event in recording.events]
-        self._seconds.append(sum(end - start for start, end in spans))
+    def _cut(self, recording: pb.ObservedAudio) -> _Sources:
+        samples, spans = decoded(recording, "a recording", audio.MAX_SECONDS, self._skips), {}
+        if samples is None:
+            return [None] * len(recording.events)
+        for n, event in enumerate(recording.events):
+            with self._skips.trying(recording.source, "a recording"):
+                spans[n] = _span(event, len(samples) / audio.RATE)
+        self._seconds.append(sum(end - start for start, end in spans.values()))
         events.check_seconds(sum(self._seconds))
         encode = functools.partial(self._encoded, samples, source=recording.source)
-        return list(calls.overlap(encode, spans))
+        encoded = dict(zip(spans, calls.overlap(encode, spans.values()), strict=True))
+        return list(map(encoded.get, range(len(recording.events))))
 
     def _encoded(self, samples: audio.Samples, span: tuple[float, float], source: str) -> Source:
         first, last = (round(seconds * audio.RATE) for seconds in span)

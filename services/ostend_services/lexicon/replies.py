@@ -1,5 +1,6 @@
 """Words as messages."""
 
+import itertools
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -47,15 +48,19 @@ def words(db: sa.Connection, words: list[Word]) -> list[pb.Word]:
     ]
 
 
-def in_full(db: sa.Connection, word: Word, limit: int) -> pb.GetWordResponse:
-    shown = spread(word.prototypes, limit)
-    pictures = store.column(db, schema.pictures.c.data, shown)
-    return pb.GetWordResponse(
-        word=words(db, [word])[0],
-        sounds=sounds(db, word.examples[:limit]),
-        pictures=[pictures[n] for n in shown if pictures[n]],
-        surface=pb.Surface.FromString(word.surface) if word.surface else None,
-    )
+def in_full(db: sa.Connection, some: list[Word], limit: int) -> list[pb.GetWordResponse]:
+    shown = [spread(word.prototypes, limit) for word in some]
+    pictures = store.column(db, schema.pictures.c.data, itertools.chain(*shown))
+    said = iter(sounds(db, [example for word in some for example in word.examples[:limit]]))
+    return [
+        pb.GetWordResponse(
+            word=message,
+            sounds=[next(said) for _ in word.examples[:limit]],
+            pictures=[pictures[n] for n in own if pictures[n]],
+            surface=pb.Surface.FromString(word.surface) if word.surface else None,
+        )
+        for word, message, own in zip(some, words(db, some), shown, strict=True)
+    ]
 
 
 def sounds(db: sa.Connection, examples: Sequence[Example]) -> list[bytes]:

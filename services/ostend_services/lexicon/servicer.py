@@ -10,7 +10,7 @@ import grpc
 from ostend import wire
 from ostend.v1 import common_pb2, lexicon_pb2_grpc
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import BadInput, Conflict, Unavailable, about
+from ostend_services.errors import BadInput, Conflict, Unavailable
 from ostend_services.lexicon import (
     archive,
     editing,
@@ -23,15 +23,17 @@ from ostend_services.lexicon import (
     store,
     tutoring,
 )
-from ostend_services.lexicon.intake import Intake
+from ostend_services.lexicon.intake import Intake, decoded
 from ostend_services.lexicon.library import Library
 from ostend_services.lexicon.listening import Listener
 from ostend_services.lexicon.words import MAX_PROTOTYPES, Word, named
-from ostend_services.runtime import calls, files, messages, metrics, sound
+from ostend_services.runtime import calls, files, messages, metrics
 from ostend_services.runtime.settings import Settings
+from ostend_services.runtime.skipping import Skips
 
 MAX_EXAMPLES, MAX_EXAMPLE_SECONDS = 10_000, 30
-MAX_WARNINGS = 100
+MAX_WARNINGS, MAX_BATCH_WORDS = 100, 32
+_USUAL_LIMIT = 6
 _PIECE_BYTES = 1 << 20
 _METHODS = {
     pb.METHOD_UNSPECIFIED: "default",
@@ -55,22 +57,22 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         self, requests: Iterator[pb.ObserveRequest], context: Context
     ) -> Iterator[pb.ObserveResponse]:
         first = next(requests, pb.ObserveRequest())
-        name = _lexicon(messages.first(iter([first]), "begin"))
+        name, skips = _lexicon(messages.first(iter([first]), "begin")), Skips(first.skip_bad)
         with self._library.intake(name, first.encoder) as intake:
-            observation, done = observing.Observation(intake), 0
+            observation, done = observing.Observation(intake, skips), 0
             for done in observation.take(requests):
                 yield pb.ObserveResponse(encoded=done)
             with self._database.write() as db:
                 added = observation.commit(db, store.find_or_create(db, name))
         metrics.EVENTS.inc(added)
-        yield pb.ObserveResponse(encoded=done, new_events=added)
+        yield pb.ObserveResponse(encoded=done, new_events=added, skipped=skips.listed())
 
     def ObserveEvent(
         self, request: pb.ObserveEventRequest, context: Context
     ) -> pb.ObserveEventResponse:
         name = _lexicon(request.lexicon)
         with self._library.intake(name, request.encoder) as intake:
-            observation = observing.Observation(intake)
+            observation = observing.Observation(intake, Skips())
             list(observation.take(observing.as_lesson(request)))
             with self._database.write() as db:
                 lexicon = store.find_or_create(db, name)
@@ -107,7 +109,7 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         return replies.learning(job, count, lexicon.revision)
 
     def Teach(self, request: pb.TeachRequest, context: Context) -> pb.TeachResponse:
-        name = _lexicon(request.lexicon)
+        name, skips = _lexicon(request.lexicon), Skips(request.skip_bad)
         messages.check_range(len(request.examples), 1, MAX_EXAMPLES, "the number of examples")
         labels = [messages.name(example.word, "a word") for example in request.examples]
         with self._library.intake(name, request.encoder, afresh=True) as intake:
@@ -115,10 +117,12 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
             def take(n: int) -> tutoring.Given:
                 example, unnamed = request.examples[n], f"an example of {labels[n]!r}"
                 messages.check_count(len(example.pictures), MAX_PROTOTYPES, "pictures")
-                recording = _recording(intake, example, unnamed, MAX_EXAMPLE_SECONDS)
-                return tutoring.Given(labels[n], recording, intake.pictures(example.pictures))
+                recording = _recording(intake, example, unnamed, MAX_EXAMPLE_SECONDS, skips)
+                pictures = intake.pictures(example.pictures, skips)
+                return tutoring.Given(labels[n], recording, list(filter(None, pictures)))
 
             given = list(calls.overlap(take, range(len(labels))))
+            skips.check_left(sum(bool(example.recording) for example in given))
             silent, warnings = tutoring.teach(
                 self._database, name, given, intake.encoder, self._ears
             )
@@ -126,11 +130,14 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         words = self._listed(name, lambda word: word.taught and word.name in order)
         words.sort(key=lambda word: order[word.word])
         return pb.TeachResponse(
-            words=words, silent_examples=silent, warnings=warnings[:MAX_WARNINGS]
+            words=words,
+            silent_examples=silent,
+            warnings=warnings[:MAX_WARNINGS],
+            skipped=skips.listed(),
         )
 
     def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.CalibrateResponse:
-        name = _lexicon(request.lexicon)
+        name, skips = _lexicon(request.lexicon), Skips(request.skip_bad)
         word = request.word and messages.name(request.word, "a word")
         messages.check_range(
             len(request.recordings), not request.clear, 1000, "the number of recordings"
@@ -139,14 +146,18 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         before = {w.name: w.narrowed_radius for w in words}
         limit = MAX_EXAMPLE_SECONDS if word else guarding.MAX_BACKGROUND_SECONDS
         with self._library.intake(name, afresh=True) as intake:
-            sources = calls.overlap(
-                lambda item: _recording(intake, item, "a recording", limit), request.recordings
+            found = calls.overlap(
+                lambda item: _recording(intake, item, "a recording", limit, skips),
+                request.recordings,
             )
-            guarding.add(self._database, name, word, list(sources), request.clear)
+            skips.check_left(len(sources := list(filter(None, found))))
+            guarding.add(self._database, name, word, sources, request.clear)
         warnings = guarding.settle(self._database, name, self._ears)
         after = self._library.latest(name).words
         narrowed = (w.name for w in after if w.narrowed_radius < before.get(w.name, 0))
-        return pb.CalibrateResponse(narrowed=narrowed, warnings=warnings[:MAX_WARNINGS])
+        return pb.CalibrateResponse(
+            narrowed=narrowed, warnings=warnings[:MAX_WARNINGS], skipped=skips.listed()
+        )
 
     def Listen(self, request: pb.ListenRequest, context: Context) -> pb.ListenResponse:
         name, only = _lexicon(request.lexicon), _words(request.words)
@@ -203,12 +214,22 @@ class Servicer(lexicon_pb2_grpc.LexiconServiceServicer):
         return pb.WhichResponse(best=best, scores=scores, words=map(replies.heard, heard))
 
     def GetWord(self, request: pb.GetWordRequest, context: Context) -> pb.GetWordResponse:
-        limit = request.limit if request.HasField("limit") else 6
+        limit = request.limit if request.HasField("limit") else _USUAL_LIMIT
         messages.check_range(limit, 0, 100, "the limit")
         name, word = _lexicon(request.lexicon), messages.name(request.word, "a word")
         with self._database.read() as db:
             found = store.words(db, store.find(db, name), [word])
-            return replies.in_full(db, named(found, word), limit)
+            return replies.in_full(db, [named(found, word)], limit)[0]
+
+    def BatchGetWords(
+        self, request: pb.BatchGetWordsRequest, context: Context
+    ) -> pb.BatchGetWordsResponse:
+        messages.check_count(len(request.words), MAX_BATCH_WORDS, "words")
+        names = [messages.name(word, "a word") for word in request.words]
+        with self._database.read() as db:
+            found = store.words(db, store.find(db, _lexicon(request.lexicon)), names)
+            found.sort(key=lambda word: names.index(word.name))
+            return pb.BatchGetWordsResponse(words=replies.in_full(db, found, _USUAL_LIMIT))
 
     def ListWords(self, request: pb.ListWordsRequest, context: Context) -> pb.ListWordsResponse:
         return pb.ListWordsResponse(words=self._listed(_lexicon(request.lexicon), lambda _: True))
@@ -308,10 +329,11 @@ def _words(names: Sequence[str]) -> set[str]:
     return {messages.name(name, "a word") for name in names}
 
 
-def _recording(intake: Intake, item: Any, unnamed: str, max_seconds: float) -> store.Source:
-    with about(messages.source(item.source) or unnamed):
-        samples = sound.whole(item.audio, max_seconds)
-    return intake.recording(samples, item.source)
+def _recording(
+    intake: Intake, item: Any, unnamed: str, max_seconds: float, skips: Skips
+) -> store.Source | None:
+    samples = decoded(item, unnamed, max_seconds, skips)
+    return None if samples is None else intake.recording(samples, item.source)
 
 
 def _views(encoded: Sequence[Any]) -> list[bytes]:

@@ -19,7 +19,8 @@ from ostend_services.runtime.storage import Database
 @dataclasses.dataclass(frozen=True)
 class Given:
     label: str
-    recording: store.Source
+    recording: store.Source | None
+    """None if it was skipped."""
     pictures: Sequence[store.Source]
 
 
@@ -35,9 +36,10 @@ def teach(
     shown: dict[str, list[store.Source]] = defaultdict(list)
     spoken, silent = [], []
     for n, example in enumerate(examples):
-        source = example.recording
-        assert source.content is not None
         shown[example.label] += example.pictures
+        if (source := example.recording) is None:
+            continue
+        assert source.content is not None
         if span := teaching.trimmed(hearing.recording(source.content()[0])):
             fresh[example.label][source.digest] = span
             spoken.append(source)

@@ -16,9 +16,9 @@ _AS_DECLARED = {"max_probe_packets": "1"}
 
 
 def opened(file: IO[bytes]) -> InputContainer:
-    wav = file.read(12).endswith(b"WAVE")
+    options = _ONLY_DATA | (_AS_DECLARED if file.read(12).endswith(b"WAVE") else {})
     file.seek(0)
-    return av.open(file, "r", container_options=_ONLY_DATA | (_AS_DECLARED if wav else {}))
+    return av.open(file, "r", container_options=options)
 
 
 def origin(container: InputContainer) -> float:

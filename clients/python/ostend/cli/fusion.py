@@ -9,7 +9,7 @@ import typer
 
 import ostend
 from ostend.cli import output
-from ostend.cli.options import Json, Server, connect
+from ostend.cli.options import Json, Server, SkipBad, connect
 
 if TYPE_CHECKING:
     from ostend.fusion import Fusion, Table
@@ -47,24 +47,24 @@ def train(
     system: Annotated[str, typer.Option(metavar="NAME", help=_SYSTEMS)] = "default",
     table: FeatureTable = "",
     replace: Annotated[bool, typer.Option("--replace", help="Replace one of that name.")] = False,
+    skip_bad: SkipBad = False,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Train a model on labelled stretches of video."""
-    with (
-        output.all_or_nothing(tokens, as_json),
-        connect(server) as client,
-        output.progress() as update,
-    ):
-        trained = client.fusion.train(
-            ostend.read_tokens(tokens),
-            model,
-            system=system,
-            table=_table(table),
-            replace=replace,
-            progress=update,
-        )
-    _print_models([trained], as_json)
+    with output.skipping(as_json) as report, output.all_or_nothing(tokens, as_json):
+        on_bad = report if skip_bad else None
+        with connect(server) as client, output.progress() as update:
+            trained = client.fusion.train(
+                ostend.read_tokens(tokens, on_bad=on_bad),
+                model,
+                system=system,
+                table=_table(table),
+                replace=replace,
+                progress=update,
+                on_bad=on_bad,
+            )
+        _print_models([trained], as_json)
 
 
 @app.command()
@@ -143,28 +143,26 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Cross-validate the systems in noise."""
-    with (
-        output.all_or_nothing(tokens, as_json),
-        connect(server) as client,
-        output.progress() as update,
-    ):
-        given = ostend.read_tokens(tokens)
-        found = client.fusion.evaluate(
-            given,
-            systems=system or [],
-            table=_table(table),
-            snr_db=snr or [],
-            noise=noise,
-            folds=max(2, len(given)) if leave_one_out else folds,
-            repeats=repeats,
-            progress=update,
-        )
-    _print_accuracies(found, as_json)
-    if plot:
-        from ostend.plot import draw_accuracies
+    with output.skipping(as_json) as on_bad, output.all_or_nothing(tokens, as_json):
+        with connect(server) as client, output.progress() as update:
+            given = ostend.read_tokens(tokens, on_bad=on_bad)
+            found = client.fusion.evaluate(
+                given,
+                systems=system or [],
+                table=_table(table),
+                snr_db=snr or [],
+                noise=noise,
+                folds=max(2, len(given)) if leave_one_out else folds,
+                repeats=repeats,
+                progress=update,
+                on_bad=on_bad,
+            )
+        _print_accuracies(found, as_json)
+        if plot:
+            from ostend.plot import draw_accuracies
 
-        with output.writing():
-            draw_accuracies(found, plot)
+            with output.writing():
+                draw_accuracies(found, plot)
 
 
 @app.command()

@@ -19,9 +19,11 @@ from ostend.cli.options import (
     Json,
     LexiconName,
     Server,
+    SkipBad,
     WordName,
     connect,
 )
+from ostend.skipping import OnBad
 
 if TYPE_CHECKING:
     from ostend.results import SeenWord, Word
@@ -43,20 +45,26 @@ def learn(
     ] = "default",
     encoder: Encoder = "",
     background: Background = None,
+    skip_bad: SkipBad = False,
     server: Server = None,
     as_json: Json = False,
 ) -> None:
     """Learn words from speech paired with pictures."""
-    with output.all_or_nothing(events or "", as_json), connect(server) as client:
-        lesson = None if events is None else _lesson(events, background)
-        with output.progress() as update:
-            learned = client.lexicon(lexicon).learn(lesson, update, encoder=encoder, method=method)
-    print_words(learned.words, as_json)
-    if learned.advice:
-        print(f"No words were learned. {learned.advice}", file=sys.stderr)
+    with output.skipping(as_json) as report, output.all_or_nothing(events or "", as_json):
+        on_bad = report if skip_bad else None
+        with connect(server) as client, output.progress() as update:
+            lesson = None if events is None else _lesson(events, background, on_bad)
+            learned = client.lexicon(lexicon).learn(
+                lesson, update, encoder=encoder, method=method, on_bad=on_bad
+            )
+        print_words(learned.words, as_json)
+        if learned.advice:
+            print(f"No words were learned. {learned.advice}", file=sys.stderr)
 
 
-def _lesson(path: str, background: Path | None) -> Sequence["ostend.Event | ostend.Narration"]:
+def _lesson(
+    path: str, background: Path | None, on_bad: OnBad
+) -> Sequence["ostend.Event | ostend.Narration"]:
     from ostend.inputs import is_video
 
     if is_video(path):
@@ -65,7 +73,7 @@ def _lesson(path: str, background: Path | None) -> Sequence["ostend.Event | oste
         return [ostend.Narration(Path(path).absolute())]
     return [
         dataclasses.replace(e, images=[ostend.Photo(i, background=background) for i in e.images])
-        for e in ostend.read_events(path)
+        for e in ostend.read_events(path, on_bad=on_bad)
     ]
 
 

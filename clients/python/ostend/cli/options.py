@@ -31,6 +31,12 @@ LexiconName = Annotated[
     typer.Option("--lexicon", "-l", envvar="OSTEND_LEXICON", metavar="NAME", help="Which lexicon."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+SkipBad = Annotated[
+    bool,
+    typer.Option(
+        "--skip-bad", help="Report each file that cannot be used, and go on with the rest."
+    ),
+]
 WordName = Annotated[str, typer.Argument(help="The word's name.")]
 Mic = Annotated[bool, typer.Option("--mic", help="Listen to the microphone until Ctrl-C.")]
 Recordings = Annotated[list[str], typer.Argument(metavar="FILE...", help="Audio or video files.")]

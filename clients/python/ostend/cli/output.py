@@ -97,14 +97,12 @@ def report(
 ) -> None:
     """Print each file's result or error in turn. If any failed, exit with 1 at the end."""
     table: list[Sequence[object]] = []
-    failed = False
     try:
-        with progress() as update:
+        with skipping(as_json) as on_bad, progress() as update:
             for done, (file, result) in enumerate(zip(files, results, strict=True), 1):
                 update(f"{done} of {len(files)}", done / len(files))
                 if isinstance(result, InputError):
-                    failed = True
-                    failure(file, result, as_json)
+                    on_bad(file, result)
                 elif as_json:
                     print_json({"file": file, **fields(result)})
                 else:
@@ -113,8 +111,6 @@ def report(
     finally:
         if table:
             print_table(["file", *headers], table)
-    if failed:
-        raise typer.Exit(1)
 
 
 @contextlib.contextmanager
@@ -128,12 +124,22 @@ def all_or_nothing(file: str, as_json: bool) -> Iterator[None]:
         raise
 
 
-def failure(file: str, error: InputError, as_json: bool) -> None:
-    message = error.message.removeprefix(f"{file}: ")
-    if as_json:
-        print_json({"file": file, "error": message, "reason": error.reason})
-    else:
-        complain(f"{file}: {message}")
+@contextlib.contextmanager
+def skipping(as_json: bool) -> Iterator[Callable[[str, InputError], None]]:
+    """Gives what reports an input that is left out. If any was, exit with 1 at the end."""
+    bad = []
+
+    def on_bad(file: str, error: InputError) -> None:
+        bad.append(file)
+        message = error.message.removeprefix(f"{file}: ")
+        if as_json:
+            print_json({"file": file, "error": message, "reason": error.reason})
+        else:
+            complain(f"{file}: {message}")
+
+    yield on_bad
+    if bad:
+        raise typer.Exit(1)
 
 
 def _fields(result: Any) -> dict[str, Any]:

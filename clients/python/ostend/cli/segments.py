@@ -47,8 +47,7 @@ def compare(
     """Measure how far apart short recordings sound."""
     if len(files) < 2:
         raise typer.BadParameter("give two or more recordings")
-    bad: list[tuple[str, InputError]] = []
-    with connect(server) as client:
+    with output.skipping(as_json) as on_bad, connect(server) as client:
         try:
             matrix = client.compare(files, distance)
         except InputError:
@@ -56,14 +55,17 @@ def compare(
 
             # As a query, each is put to the same tests by itself.
             tried = zip(files, bulk.each(lambda f: client.search(f, []), files), strict=True)
-            if not (bad := [(f, error) for f, error in tried if isinstance(error, InputError)]):
+            if not (bad := {f: error for f, error in tried if isinstance(error, InputError)}):
                 raise
-            for file, error in bad:
-                output.failure(file, error, as_json)
-            if len(files := [file for file in files if file not in dict(bad)]) < 2:
-                raise typer.Exit(1) from None
+            for file, error in bad.items():
+                on_bad(file, error)
+            if len(files := [file for file in files if file not in bad]) < 2:
+                return
             matrix = client.compare(files, distance)
-    found = matrix.astype(float).round(4).tolist()
+        _print_pairs(files, matrix.astype(float).round(4).tolist(), as_json)
+
+
+def _print_pairs(files: list[str], found: list[list[float]], as_json: bool) -> None:
     pairs = (
         {
             "file": files[a],
@@ -78,5 +80,3 @@ def compare(
         ["file", "other", "distance"],
         lambda pair: ["infinite" if value is None else value for value in pair.values()],
     )
-    if bad:
-        raise typer.Exit(1)

@@ -47,23 +47,21 @@ def teach(
     """Teach words from a few recordings of each."""
     if word is None and (len(files) > 1 or image):
         raise typer.BadParameter("give one table, or --word NAME with its recordings")
-    with output.all_or_nothing(files[0], as_json), connect(server) as client:
-        if word is None:
-            examples = ostend.read_examples(files[0])
-        else:
-            examples = [(word, Path(file).absolute()) for file in files]
-            examples[0] = (word, examples[0][1], [path.absolute() for path in image or ()])
-        with output.progress() as update:
+    with output.skipping(as_json) as on_bad, output.all_or_nothing(files[0], as_json):
+        with connect(server) as client, output.progress() as update:
+            if word is None:
+                examples = ostend.read_examples(files[0], on_bad=on_bad)
+            else:
+                examples = [(word, Path(file).absolute()) for file in files]
+                examples[0] = (word, examples[0][1], [path.absolute() for path in image or ()])
             update(f"listening to {len(examples)} examples", 0)
-            taught = client.lexicon(lexicon).teach(examples, encoder=encoder)
-    print_words(taught.words, as_json)
-    for warning in taught.warnings:
-        output.complain(warning)
-    silent = ostend.InputError("NO_SPEECH", "it holds no speech, and was left out")
-    for n in taught.silent_examples:
-        output.failure(str(examples[n][1]), silent, as_json)
-    if taught.silent_examples:
-        raise typer.Exit(1)
+            taught = client.lexicon(lexicon).teach(examples, encoder=encoder, on_bad=on_bad)
+        print_words(taught.words, as_json)
+        for warning in taught.warnings:
+            output.complain(warning)
+        silent = ostend.InputError("NO_SPEECH", "it holds no speech, and was left out")
+        for n in taught.silent_examples:
+            on_bad(str(examples[n][1]), silent)
 
 
 def listen(
@@ -128,19 +126,20 @@ def calibrate(
     """Stop false alarms, from your own background or a word's counter-examples."""
     if not files and not clear:
         raise typer.BadParameter("give recordings, or --clear")
-    with connect(server) as client, output.progress() as update:
-        update("listening", 0)
-        done = client.lexicon(lexicon).calibrate(
-            [f.absolute() for f in files or []], word=word, clear=clear
-        )
-    if as_json:
-        return output.print_json(done)
-    for warning in done.warnings:
-        output.complain(warning)
-    if done.narrowed:
-        print(f"These now need a closer match: {output.plain(', '.join(done.narrowed))}")
-    elif files:
-        print("No word was narrowed.", file=sys.stderr)
+    with output.skipping(as_json) as on_bad:
+        with connect(server) as client, output.progress() as update:
+            update("listening", 0)
+            done = client.lexicon(lexicon).calibrate(
+                [f.absolute() for f in files or []], word=word, clear=clear, on_bad=on_bad
+            )
+        if as_json:
+            return output.print_json(done)
+        for warning in done.warnings:
+            output.complain(warning)
+        if done.narrowed:
+            print(f"These now need a closer match: {output.plain(', '.join(done.narrowed))}")
+        elif files:
+            print("No word was narrowed.", file=sys.stderr)
 
 
 def threshold(

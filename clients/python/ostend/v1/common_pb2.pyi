@@ -427,6 +427,34 @@ class Failure(_message.Message):
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
+class Skipped(_message.Message):
+    """An input that a call left out, as it was told to skip any that cannot be used."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """As the caller gave it. Empty if it had none."""
+    @_builtins.property
+    def failure(self) -> Global___Failure:
+        """Always set."""
+
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        failure: Global___Failure | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Skipped: _TypeAlias = Skipped  # noqa: Y015
+
+@_typing.final
 class Commit(_message.Message):
     """Ends an upload. A stream can look complete when it was only cut off, so nothing counts without it."""
 

@@ -275,12 +275,17 @@ class TrainConfig(_message.Message):
     SYSTEM_FIELD_NUMBER: _builtins.int
     TABLE_FIELD_NUMBER: _builtins.int
     REPLACE_FIELD_NUMBER: _builtins.int
+    SKIP_BAD_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name. Required."""
     system: _builtins.str
     """Default: "default"."""
     replace: _builtins.bool
     """Whether it may take the place of a model of that name. Default: false."""
+    skip_bad: _builtins.bool
+    """Whether to leave out a clip or token that cannot be used, in place of failing. It still fails if
+    too few are left. Default: false.
+    """
     @_builtins.property
     def table(self) -> Global___FeatureTable:
         """Default: see FeatureTable."""
@@ -292,10 +297,11 @@ class TrainConfig(_message.Message):
         system: _builtins.str = ...,
         table: Global___FeatureTable | None = ...,
         replace: _builtins.bool = ...,
+        skip_bad: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "replace", b"replace", "system", b"system", "table", b"table"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "replace", b"replace", "skip_bad", b"skip_bad", "system", b"system", "table", b"table"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -309,6 +315,7 @@ class TrainResponse(_message.Message):
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> _common_pb2.Progress:
         """In every message but the last."""
@@ -317,15 +324,20 @@ class TrainResponse(_message.Message):
     def model(self) -> Global___FusionModel:
         """In the last, once it is safely stored."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Skipped]:
+        """What skip_bad left out. Set only in the last message."""
+
     def __init__(
         self,
         *,
         progress: _common_pb2.Progress | None = ...,
         model: Global___FusionModel | None = ...,
+        skipped: _abc.Iterable[_common_pb2.Skipped] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "news", b"news", "progress", b"progress"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "news", b"news", "progress", b"progress"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "news", b"news", "progress", b"progress", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["progress", "model"]  # noqa: Y015
     _WhichOneofArgType_news: _TypeAlias = _typing.Literal["news", b"news"]  # noqa: Y015
@@ -688,12 +700,15 @@ class EvaluateConfig(_message.Message):
     NOISE_FIELD_NUMBER: _builtins.int
     FOLDS_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
+    SKIP_BAD_FIELD_NUMBER: _builtins.int
     folds: _builtins.int
     """A count from 2; as many as the tokens, or more, is leave-one-out. Default: the tokens' own
     folds, or else 5.
     """
     repeats: _builtins.int
     """A count, from 1 to 20, of runs with other noise and starting weights. Default: 3."""
+    skip_bad: _builtins.bool
+    """As in TrainConfig. Default: false."""
     @_builtins.property
     def systems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Default: all that the table allows."""
@@ -721,10 +736,11 @@ class EvaluateConfig(_message.Message):
         noise: _common_pb2.Audio | None = ...,
         folds: _builtins.int | None = ...,
         repeats: _builtins.int | None = ...,
+        skip_bad: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_folds", b"_folds", "_repeats", b"_repeats", "folds", b"folds", "noise", b"noise", "repeats", b"repeats", "table", b"table"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_folds", b"_folds", "_repeats", b"_repeats", "folds", b"folds", "noise", b"noise", "repeats", b"repeats", "snr_db", b"snr_db", "systems", b"systems", "table", b"table"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_folds", b"_folds", "_repeats", b"_repeats", "folds", b"folds", "noise", b"noise", "repeats", b"repeats", "skip_bad", b"skip_bad", "snr_db", b"snr_db", "systems", b"systems", "table", b"table"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__folds: _TypeAlias = _typing.Literal["folds"]  # noqa: Y015
     _WhichOneofArgType__folds: _TypeAlias = _typing.Literal["_folds", b"_folds"]  # noqa: Y015
@@ -745,6 +761,7 @@ class EvaluateResponse(_message.Message):
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     EVALUATION_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> _common_pb2.Progress:
         """In every message but the last."""
@@ -753,15 +770,20 @@ class EvaluateResponse(_message.Message):
     def evaluation(self) -> Global___Evaluation:
         """In the last."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Skipped]:
+        """What skip_bad left out. Set only in the last message."""
+
     def __init__(
         self,
         *,
         progress: _common_pb2.Progress | None = ...,
         evaluation: Global___Evaluation | None = ...,
+        skipped: _abc.Iterable[_common_pb2.Skipped] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["evaluation", b"evaluation", "news", b"news", "progress", b"progress"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluation", b"evaluation", "news", b"news", "progress", b"progress"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluation", b"evaluation", "news", b"news", "progress", b"progress", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_news: _TypeAlias = _typing.Literal["progress", "evaluation"]  # noqa: Y015
     _WhichOneofArgType_news: _TypeAlias = _typing.Literal["news", b"news"]  # noqa: Y015

@@ -96,11 +96,16 @@ class ObserveRequest(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     NARRATION_FIELD_NUMBER: _builtins.int
     ENCODER_FIELD_NUMBER: _builtins.int
+    SKIP_BAD_FIELD_NUMBER: _builtins.int
     begin: _builtins.str
     """The first message: the lexicon's name."""
     encoder: _builtins.str
     """With begin: one of the shape service's encoders, which the lexicon then keeps for good.
     Default: the one that it has, or else "outline".
+    """
+    skip_bad: _builtins.bool
+    """With begin: whether to leave out a picture, recording or event that cannot be used, in place of
+    failing. It still fails if no event is left. Default: false.
     """
     @_builtins.property
     def picture(self) -> Global___Picture:
@@ -129,10 +134,11 @@ class ObserveRequest(_message.Message):
         commit: _common_pb2.Commit | None = ...,
         narration: Global___Recording | None = ...,
         encoder: _builtins.str = ...,
+        skip_bad: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "narration", b"narration", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "encoder", b"encoder", "narration", b"narration", "picture", b"picture", "recording", b"recording", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin", b"begin", "commit", b"commit", "encoder", b"encoder", "narration", b"narration", "picture", b"picture", "recording", b"recording", "skip_bad", b"skip_bad", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_step: _TypeAlias = _typing.Literal["begin", "picture", "recording", "commit", "narration"]  # noqa: Y015
     _WhichOneofArgType_step: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
@@ -328,21 +334,27 @@ class ObserveResponse(_message.Message):
 
     ENCODED_FIELD_NUMBER: _builtins.int
     NEW_EVENTS_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     encoded: _builtins.int
     """A count of the pictures and events that have been encoded so far. Always set."""
     new_events: _builtins.int
     """A count of the events that the lexicon did not already have. Set only in the last message,
     once the lesson is safely stored.
     """
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Skipped]:
+        """What skip_bad left out. Set only in the last message."""
+
     def __init__(
         self,
         *,
         encoded: _builtins.int = ...,
         new_events: _builtins.int | None = ...,
+        skipped: _abc.Iterable[_common_pb2.Skipped] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_new_events", b"_new_events", "new_events", b"new_events"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_new_events", b"_new_events", "encoded", b"encoded", "new_events", b"new_events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_new_events", b"_new_events", "encoded", b"encoded", "new_events", b"new_events", "skipped", b"skipped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__new_events: _TypeAlias = _typing.Literal["new_events"]  # noqa: Y015
     _WhichOneofArgType__new_events: _TypeAlias = _typing.Literal["_new_events", b"_new_events"]  # noqa: Y015
@@ -653,6 +665,58 @@ class GetWordResponse(_message.Message):
 Global___GetWordResponse: _TypeAlias = GetWordResponse  # noqa: Y015
 
 @_typing.final
+class BatchGetWordsRequest(_message.Message):
+    """Which words to give."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEXICON_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    lexicon: _builtins.str
+    """Required."""
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 32 names. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        lexicon: _builtins.str = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lexicon", b"lexicon", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetWordsRequest: _TypeAlias = BatchGetWordsRequest  # noqa: Y015
+
+@_typing.final
+class BatchGetWordsResponse(_message.Message):
+    """The words that were asked for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetWordResponse]:
+        """In the order asked, less any that the lexicon does not have. Default: none."""
+
+    def __init__(
+        self,
+        *,
+        words: _abc.Iterable[Global___GetWordResponse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetWordsResponse: _TypeAlias = BatchGetWordsResponse  # noqa: Y015
+
+@_typing.final
 class Surface(_message.Message):
     """Mutual information as the two radii round a word's prototype grow: the paper's figure 4."""
 
@@ -697,10 +761,15 @@ class TeachRequest(_message.Message):
     LEXICON_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
     ENCODER_FIELD_NUMBER: _builtins.int
+    SKIP_BAD_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     encoder: _builtins.str
     """For any pictures, as in ObserveRequest. Default: the one that the lexicon has, or else "outline"."""
+    skip_bad: _builtins.bool
+    """Whether to leave out a recording or picture that cannot be used, in place of failing. It still
+    fails if no example is left. Default: false.
+    """
     @_builtins.property
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
         """From 1 to 10,000. Required."""
@@ -711,10 +780,11 @@ class TeachRequest(_message.Message):
         lexicon: _builtins.str = ...,
         examples: _abc.Iterable[Global___Example] | None = ...,
         encoder: _builtins.str = ...,
+        skip_bad: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "examples", b"examples", "lexicon", b"lexicon"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoder", b"encoder", "examples", b"examples", "lexicon", b"lexicon", "skip_bad", b"skip_bad"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -767,6 +837,7 @@ class TeachResponse(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     SILENT_EXAMPLES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
         """In the order of their first examples. Always set."""
@@ -779,16 +850,21 @@ class TeachResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For people: a word that sounds like another, or an example unlike the rest. Default: none."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Skipped]:
+        """What skip_bad left out. Default: none."""
+
     def __init__(
         self,
         *,
         words: _abc.Iterable[Global___Word] | None = ...,
         silent_examples: _abc.Iterable[_builtins.int] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        skipped: _abc.Iterable[_common_pb2.Skipped] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_examples", b"silent_examples", "warnings", b"warnings", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["silent_examples", b"silent_examples", "skipped", b"skipped", "warnings", b"warnings", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -804,12 +880,17 @@ class CalibrateRequest(_message.Message):
     WORD_FIELD_NUMBER: _builtins.int
     RECORDINGS_FIELD_NUMBER: _builtins.int
     CLEAR_FIELD_NUMBER: _builtins.int
+    SKIP_BAD_FIELD_NUMBER: _builtins.int
     lexicon: _builtins.str
     """Required."""
     word: _builtins.str
     """The word that these recordings are not. Default: they are background, and hold no word at all."""
     clear: _builtins.bool
     """Whether to delete those that the word, or the background, had before. Default: false."""
+    skip_bad: _builtins.bool
+    """Whether to leave out a recording that cannot be used, in place of failing. It still fails if
+    none is left. Default: false.
+    """
     @_builtins.property
     def recordings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Recording]:
         """A word's may last 30 s each, and number 1000. The background may come to 2 hours. Default: none."""
@@ -821,10 +902,11 @@ class CalibrateRequest(_message.Message):
         word: _builtins.str = ...,
         recordings: _abc.Iterable[Global___Recording] | None = ...,
         clear: _builtins.bool = ...,
+        skip_bad: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear", b"clear", "lexicon", b"lexicon", "recordings", b"recordings", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clear", b"clear", "lexicon", b"lexicon", "recordings", b"recordings", "skip_bad", b"skip_bad", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -866,6 +948,7 @@ class CalibrateResponse(_message.Message):
 
     NARROWED_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def narrowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The words that now need a closer match than before. Default: none."""
@@ -874,15 +957,20 @@ class CalibrateResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For people: any sound too like a word's own examples to be shut out. Default: none."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Skipped]:
+        """What skip_bad left out. Default: none."""
+
     def __init__(
         self,
         *,
         narrowed: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        skipped: _abc.Iterable[_common_pb2.Skipped] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["narrowed", b"narrowed", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["narrowed", b"narrowed", "skipped", b"skipped", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -92,6 +92,11 @@ class LexiconServiceStub:
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.SerializeToString,
                 response_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.FromString,
                 _registered_method=True)
+        self.BatchGetWords = channel.unary_unary(
+                '/ostend.v1.LexiconService/BatchGetWords',
+                request_serializer=ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsRequest.SerializeToString,
+                response_deserializer=ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsResponse.FromString,
+                _registered_method=True)
         self.ListWords = channel.unary_unary(
                 '/ostend.v1.LexiconService/ListWords',
                 request_serializer=ostend_dot_v1_dot_lexicon__pb2.ListWordsRequest.SerializeToString,
@@ -172,8 +177,8 @@ class LexiconServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Teach(self, request, context):
-        """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
-        be read fails the whole call. One that holds no speech is left out, unless all do.
+        """Adds words from spoken examples, and creates the lexicon if it is new. An example that holds no
+        speech is left out, unless all do.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -217,6 +222,13 @@ class LexiconServiceServicer:
 
     def GetWord(self, request, context):
         """Gives a word with its sounds, its pictures and its mutual-information surface.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetWords(self, request, context):
+        """Gives several words as GetWord does, each with up to 6 sounds and 6 pictures.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -337,6 +349,11 @@ def add_LexiconServiceServicer_to_server(servicer, server):
                     servicer.GetWord,
                     request_deserializer=ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.FromString,
                     response_serializer=ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.SerializeToString,
+            ),
+            'BatchGetWords': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetWords,
+                    request_deserializer=ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsRequest.FromString,
+                    response_serializer=ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsResponse.SerializeToString,
             ),
             'ListWords': grpc.unary_unary_rpc_method_handler(
                     servicer.ListWords,
@@ -679,6 +696,33 @@ class LexiconService:
             '/ostend.v1.LexiconService/GetWord',
             ostend_dot_v1_dot_lexicon__pb2.GetWordRequest.SerializeToString,
             ostend_dot_v1_dot_lexicon__pb2.GetWordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetWords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostend.v1.LexiconService/BatchGetWords',
+            ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsRequest.SerializeToString,
+            ostend_dot_v1_dot_lexicon__pb2.BatchGetWordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,8 +51,8 @@ class LexiconServiceStub:
     GetLearning: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.GetLearningRequest, _lexicon_pb2.GetLearningResponse]
     """Tells how far a lexicon's learning has come."""
     Teach: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]
-    """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
-    be read fails the whole call. One that holds no speech is left out, unless all do.
+    """Adds words from spoken examples, and creates the lexicon if it is new. An example that holds no
+    speech is left out, unless all do.
     """
     Listen: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]
     """Finds the lexicon's words in a recording, which is not stored."""
@@ -68,6 +68,8 @@ class LexiconServiceStub:
     """Finds which of several images an utterance means. Neither is stored."""
     GetWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.GetWordRequest, _lexicon_pb2.GetWordResponse]
     """Gives a word with its sounds, its pictures and its mutual-information surface."""
+    BatchGetWords: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.BatchGetWordsRequest, _lexicon_pb2.BatchGetWordsResponse]
+    """Gives several words as GetWord does, each with up to 6 sounds and 6 pictures."""
     ListWords: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]
     """Lists a lexicon's words."""
     UpdateWord: _grpc.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]
@@ -112,8 +114,8 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     GetLearning: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.GetLearningRequest, _lexicon_pb2.GetLearningResponse]  # type: ignore[assignment]
     """Tells how far a lexicon's learning has come."""
     Teach: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.TeachRequest, _lexicon_pb2.TeachResponse]  # type: ignore[assignment]
-    """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
-    be read fails the whole call. One that holds no speech is left out, unless all do.
+    """Adds words from spoken examples, and creates the lexicon if it is new. An example that holds no
+    speech is left out, unless all do.
     """
     Listen: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListenRequest, _lexicon_pb2.ListenResponse]  # type: ignore[assignment]
     """Finds the lexicon's words in a recording, which is not stored."""
@@ -129,6 +131,8 @@ class LexiconServiceAsyncStub(LexiconServiceStub):
     """Finds which of several images an utterance means. Neither is stored."""
     GetWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.GetWordRequest, _lexicon_pb2.GetWordResponse]  # type: ignore[assignment]
     """Gives a word with its sounds, its pictures and its mutual-information surface."""
+    BatchGetWords: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.BatchGetWordsRequest, _lexicon_pb2.BatchGetWordsResponse]  # type: ignore[assignment]
+    """Gives several words as GetWord does, each with up to 6 sounds and 6 pictures."""
     ListWords: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.ListWordsRequest, _lexicon_pb2.ListWordsResponse]  # type: ignore[assignment]
     """Lists a lexicon's words."""
     UpdateWord: _aio.UnaryUnaryMultiCallable[_lexicon_pb2.UpdateWordRequest, _lexicon_pb2.UpdateWordResponse]  # type: ignore[assignment]
@@ -200,8 +204,8 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _lexicon_pb2.TeachRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_lexicon_pb2.TeachResponse, _abc.Awaitable[_lexicon_pb2.TeachResponse]]:
-        """Adds words from spoken examples, and creates the lexicon if it is new. An example that cannot
-        be read fails the whole call. One that holds no speech is left out, unless all do.
+        """Adds words from spoken examples, and creates the lexicon if it is new. An example that holds no
+        speech is left out, unless all do.
         """
 
     @_abc_1.abstractmethod
@@ -253,6 +257,14 @@ class LexiconServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_lexicon_pb2.GetWordResponse, _abc.Awaitable[_lexicon_pb2.GetWordResponse]]:
         """Gives a word with its sounds, its pictures and its mutual-information surface."""
+
+    @_abc_1.abstractmethod
+    def BatchGetWords(
+        self,
+        request: _lexicon_pb2.BatchGetWordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_lexicon_pb2.BatchGetWordsResponse, _abc.Awaitable[_lexicon_pb2.BatchGetWordsResponse]]:
+        """Gives several words as GetWord does, each with up to 6 sounds and 6 pictures."""
 
     @_abc_1.abstractmethod
     def ListWords(
