@@ -18,13 +18,16 @@ def test_taught_words_are_trimmed_and_heard(fresh, sayings, count):
     assert fresh.listen(NO_NAME_SENTENCE) == []
 
 
-@pytest.mark.parametrize("pace", [1 / 3, 1 / 2, 1.5, 2])
-def test_a_word_is_heard_at_another_pace(fresh, sayings, pace):
-    """Twice as fast, it is the nearest word, but may fall short of its threshold."""
+@pytest.mark.parametrize("pace, of_twelve", [(1 / 3, 10), (1 / 2, 12), (1.5, 12), (2, 11)])
+def test_a_word_is_heard_at_another_pace(fresh, sayings, pace, of_twelve):
     fresh.teach((toy, pcm) for toy, some in sayings.items() for pcm in some[:3])
-    said = Pcm(stretched(sayings["umbrella"][4].samples, pace), RATE)
-    heard = fresh.listen(said, best=pace == 2)
-    assert [word.word for word in heard] == ["umbrella"]
+    right = 0
+    for toy, some in sayings.items():
+        for said in (stretched(pcm.samples, pace) for pcm in some[3:5]):
+            heard = [word.word for word in fresh.listen(Pcm(said, RATE))]
+            assert heard == [word.word for word in fresh.listen_live(in_chunks(said))]
+            right += heard == [toy]
+    assert right >= of_twelve
 
 
 def test_a_word_is_heard_whole_across_a_pause(fresh, sayings):

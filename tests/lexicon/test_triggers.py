@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ostend import InputError, NotFoundError, Pcm
-from support import FISH_SENTENCE, RATE, in_chunks, ostend, samples_of
+from support import FISH_SENTENCE, RATE, in_chunks, ostend, samples_of, stretched
 
 
 @pytest.fixture
@@ -59,6 +59,14 @@ def test_only_the_active_words_are_heard(taught):
     assert names(taught.listen(FISH_SENTENCE, words="fish")) == ["fish"]
     with pytest.raises(NotFoundError, match="no word 'cat'"):
         list(taught.listen_live([], words=["cat"]))
+
+
+def test_a_counter_example_shuts_out_fast_speech_too(taught, sayings):
+    samples = sayings["flower"][4].samples
+    cuts = (np.delete(samples, slice(RATE, RATE + n)) for n in range(RATE // 4, 0, -RATE // 100))
+    fast = next(pcm for cut in cuts if taught.listen(pcm := Pcm(stretched(cut, 2), RATE)))
+    assert taught.calibrate([fast], word="flower").narrowed == ["flower"]
+    assert taught.listen(fast) == []
 
 
 def test_bad_sound_in_a_stream_is_refused_with_its_cause(taught):

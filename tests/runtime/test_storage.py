@@ -8,13 +8,14 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 import ostend
+from ostend import Pcm
 from ostend_services.errors import BadInput, Conflict, Unavailable
 from ostend_services.fusion import store as fusion_store
 from ostend_services.lexicon import schema, store
 from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.storage import Database
-from support import DOG_SENTENCE, LESSON, eventually, served
+from support import DOG_SENTENCE, LESSON, RATE, eventually, served, stretched
 
 
 def opened(settings):
@@ -57,15 +58,19 @@ def test_many_may_open_a_new_database_at_once(settings):
         assert [row[0] for row in store.summaries(db)] == list("abcd")
 
 
-def test_a_first_revision_database_opens_whole(settings, toys, tmp_path):
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_an_older_database_opens_whole(settings, toys, sayings, tmp_path, revision):
     """Its rows are today's, less the columns that came later."""
     toys.save(tmp_path / "toys")
+    fast = Pcm(stretched(sayings["dog"][4].samples, 2), RATE)
     with served(tmp_path / "new") as client:
         client.lexicon().load(tmp_path / "toys")
-    first = Database(settings, "lexicon", schema.MIGRATIONS, "0001")
+        client.lexicon("taught").teach(("dog", pcm) for pcm in sayings["dog"][:3])
+        (heard,) = client.lexicon("taught").listen(fast)
+    first = Database(settings, "lexicon", schema.MIGRATIONS, revision)
     with opened(Settings(tmp_path / "new")).read() as new, first.write() as old:
         (tables := sa.MetaData()).reflect(old)
-        assert "jobs" not in tables.tables
+        assert "brisk" not in tables.tables["words"].c
         for table in tables.sorted_tables:
             if table.name in schema.metadata.tables:
                 rows = new.execute(sa.select(schema.metadata.tables[table.name])).mappings()
@@ -77,7 +82,8 @@ def test_a_first_revision_database_opens_whole(settings, toys, tmp_path):
         assert len({word.id for word in lexicon.words()}) == 6
         assert lexicon.listen(DOG_SENTENCE) == toys.listen(DOG_SENTENCE)
         assert lexicon.learning().events == 72
-        assert lexicon.word(toys.words()[0].word).surface is None
+        assert (lexicon.word(toys.words()[0].word).surface is None) == (revision == "0001")
+        assert client.lexicon("taught").listen(fast) == [heard]
 
 
 def test_one_replica_at_a_time_has_a_lock(settings):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ostend_services.errors import OverLimit
-from ostend_services.lexicon import hearing, schema, store
-from ostend_services.lexicon.speech import Speech
+from ostend_services.lexicon import hastening, hearing, schema, store
+from ostend_services.lexicon.speech import Span, Speech
 from ostend_services.lexicon.words import Word, named
 from ostend_services.media.audio import RATE
 from ostend_services.runtime import messages
@@ -50,7 +50,7 @@ def add(
 
 
 def settle(database: Database, name: str, ears: hearing.Hearing) -> list[str]:
-    """Measure the ceiling of every word that has none. Returns warnings."""
+    """Finish each word that has no ceiling yet. Returns warnings."""
     while True:  # If the words change meanwhile, start over.
         with database.read() as db:
             lexicon = store.find(db, name)
@@ -63,20 +63,21 @@ def settle(database: Database, name: str, ears: hearing.Hearing) -> list[str]:
             wanted = backgrounds + [
                 n for word in guarded for n in (*word.counterexamples, *_own(word))
             ]
-            encodings = store.column(db, schema.recordings.c.encoding, wanted)
-            places = [
-                store.column(db, c, wanted) for c in schema.recordings.c["source", "offset_seconds"]
-            ]
+            encodings, sources, offsets = (
+                store.column(db, column, wanted)
+                for column in schema.recordings.c["encoding", "source", "offset_seconds"]
+            )
         speech = {n: hearing.recording(encoding) for n, encoding in encodings.items()}
-        ceilings, warnings = dict.fromkeys((word.name for word in unsettled), NO_CEILING), []
-        for word in guarded:
-            ceilings[word.name], inside = _ceiling(word, backgrounds, speech, ears)
+        settled, warnings = {}, []
+        for word in hastening.hastened(unsettled, database, ears):
+            ceiling, inside = _ceiling(word, backgrounds, speech, ears)
+            settled[word.name] = dataclasses.replace(word, ceiling=ceiling)
             warnings += [
-                f"{places[0][n] or 'a recording'} at {places[1][n] + seconds:.1f} s is as like "
+                f"{sources[n] or 'a recording'} at {offsets[n] + seconds:.1f} s is as like "
                 f"{word.name!r} as its own examples are, and will still be heard as it"
                 for n, seconds in inside * (not word.rejected)
             ]
-        new = [dataclasses.replace(w, ceiling=ceilings.get(w.name, w.ceiling)) for w in old]
+        new = [settled.get(word.name, word) for word in old]
         with database.write() as db:
             if store.find(db, name) == lexicon:
                 store.replace_words(db, lexicon, old, new)
@@ -91,17 +92,27 @@ def _ceiling(
     word: Word, backgrounds: list[int], speech: dict[int, Speech], ears: hearing.Hearing
 ) -> tuple[float, list[tuple[int, float]]]:
     """Also the recordings and times of the matches that are too near to shut out."""
-    query = [hearing.template(word.template).whole()]
-    own = float(np.median(ears.nearest(query, [speech[n] for n in _own(word)])[0]))
-    floor, ceiling, inside = (
-        max(min(_OWN * own, 0.8 * word.radius), _SUREST * word.radius),
-        NO_CEILING,
-        [],
-    )
-    for n in (*word.counterexamples, *backgrounds):
-        for distance, span in ears.several(query, speech[n], _MATCHES)[0]:
-            if _SHORT_OF * distance < floor:
-                inside.append((n, span.start))
+    if not (others := [*word.counterexamples, *backgrounds]):
+        return NO_CEILING, []
+    forms = word.forms()
+    queries = [form.speech.whole() for form in forms]
+    own = float(np.median(ears.nearest(queries[:1], [speech[n] for n in _own(word)])[0]))
+    floor = max(min(_OWN * own, 0.8 * word.radius), _SUREST * word.radius)
+    ceiling, inside = NO_CEILING, []
+    for n in others:
+        matches = [
+            (_SHORT_OF * form.scale * distance, span)
+            for form, found in zip(forms, ears.several(queries, speech[n], _MATCHES), strict=True)
+            for distance, span in found
+            if span.end - span.start <= form.longest
+        ]
+        said: list[Span] = []
+        for radius, span in sorted(matches, key=lambda match: match[0]):
+            if any(span.start < other.end and other.start < span.end for other in said):
+                continue  # The word itself, as its other template hears it.
+            if radius < floor:
+                said.append(span)
             else:
-                ceiling = min(ceiling, _SHORT_OF * distance)
+                ceiling = min(ceiling, radius)
+        inside += [(n, span.start) for span in said]
     return ceiling, inside

@@ -15,7 +15,7 @@ class Listener:
     def __init__(self, latest: Callable[[], Vocabulary | None], names: Collection[str]) -> None:
         self._latest, self._names = latest, names
         self._now: tuple[Vocabulary, dict[str, int]]
-        """The words, and the places of those that are wanted, by id."""
+        """The words, and the places of the templates that are wanted, by id."""
 
     def listen(
         self,
@@ -54,6 +54,9 @@ class Listener:
             yield chunk
 
     def _use(self, words: Vocabulary) -> Wanted:
-        places = {words.words[n].uid: n for n in words.active(self._names).tolist()}
+        places = {
+            f"{words.owners[n].uid} {words.templates[n].digest.hex()}": n
+            for n in words.active(self._names).tolist()
+        }
         self._now = words, places
         return {uid: (words.templates[n], min(2, words.reaches[n])) for uid, n in places.items()}

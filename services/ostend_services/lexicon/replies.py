@@ -65,17 +65,7 @@ def in_full(db: sa.Connection, some: list[Word], limit: int) -> list[pb.GetWordR
 
 def sounds(db: sa.Connection, examples: Sequence[Example]) -> list[bytes]:
     """Each as a WAV file."""
-    data = store.column(db, schema.recordings.c.data, (example.recording for example in examples))
-
-    def place(seconds: float) -> int:
-        return 2 * max(0, round(seconds * audio.RATE))
-
-    return [
-        audio.wav_file(
-            data[e.recording][place(e.start - _MARGIN_SECONDS) : place(e.end + _MARGIN_SECONDS)]
-        )
-        for e in examples
-    ]
+    return list(map(audio.wav_file, store.sounds(db, examples, _MARGIN_SECONDS)))
 
 
 def learning(job: jobs.Job, events: int, revision: str) -> pb.GetLearningResponse:

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-HEAD = "0002"
+HEAD = "0003"
 
 metadata = sa.MetaData()
 
@@ -68,6 +68,8 @@ words = sa.Table(
     *_required(threshold=sa.Double, rejected=sa.Boolean),
     sa.Column("ceiling", sa.Double),
     *_required(uid=sa.Text, colour=sa.Boolean, confirmed=sa.Boolean, surface=sa.LargeBinary),
+    sa.Column("brisk", sa.LargeBinary),
+    sa.Column("brisk_radius", sa.Double),
     sa.UniqueConstraint("lexicon_id", "name", name="words_name"),
 )
 examples = sa.Table(

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from ostend_services.errors import BadInput, Conflict, NotFound
 from ostend_services.lexicon import schema
 from ostend_services.lexicon.words import Example, Word
+from ostend_services.media.audio import RATE
 
 _IDS_A_QUERY, _ROWS_A_QUERY = 500, 16
 _WORD_COLUMNS = [c.name for c in schema.words.c if c.name not in ("id", "lexicon_id")]
@@ -116,11 +117,12 @@ def add_sources(
     db: sa.Connection, table: sa.Table, lexicon: Lexicon, sources: Iterable[Source]
 ) -> dict[bytes, int]:
     """The id of each digest. One that is held already only takes its new place of origin."""
-    sources = list(sources)
     query = sa.select(*table.c["digest", "id", "source", "offset_seconds"]).filter_by(
         lexicon_id=lexicon.id
     )
-    firsts = {item.digest: item for item in sources[::-1]}
+    firsts: dict[bytes, Source] = {}
+    for item in sources:
+        firsts.setdefault(item.digest, item)
     ids: dict[bytes, int] = {}
     for run in runs(firsts):
         for digest, row, *before in db.execute(query.where(table.c.digest.in_(run))).all():
@@ -135,7 +137,7 @@ def add_sources(
         own = {"lexicon_id": lexicon.id, "digest": item.digest, "model_id": item.model_id}
         return own | _origin(item) | content
 
-    new = [firsts[d] for d in dict.fromkeys(item.digest for item in sources) if d not in ids]
+    new = [item for digest, item in firsts.items() if digest not in ids]
     for first in range(0, len(new), _ROWS_A_QUERY):
         ids |= insert_by_digest(db, table, list(map(values, new[first : first + _ROWS_A_QUERY])))
     return ids
@@ -183,6 +185,20 @@ def column(db: sa.Connection, wanted: sa.Column, ids: Iterable[int]) -> dict[int
     key = wanted.table.c.id
     query = sa.select(key, wanted)
     return {n: value for run in runs(ids) for n, value in db.execute(query.where(key.in_(run)))}
+
+
+def sounds(db: sa.Connection, examples: Sequence[Example], margin: float) -> list[bytes]:
+    """The PCM of each that is still stored, with `margin` seconds on both sides."""
+    data = column(db, schema.recordings.c.data, (example.recording for example in examples))
+
+    def place(seconds: float) -> int:
+        return 2 * max(0, round(seconds * RATE))
+
+    return [
+        data[e.recording][place(e.start - margin) : place(e.end + margin)]
+        for e in examples
+        if e.recording in data
+    ]
 
 
 def runs(keys: Iterable[Any]) -> list[list[Any]]:

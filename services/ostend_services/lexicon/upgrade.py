@@ -82,7 +82,7 @@ def _refitted(
     if word.taught:
         (taught,) = teaching.teach([spans], ears)
         return dataclasses.replace(
-            word, template=taught.template.features, radius=taught.radius, ceiling=None
+            word, template=taught.template.features, radius=taught.radius, ceiling=None, brisk=None
         )
     prototypes, said = set(word.prototypes), {example.recording for example in word.examples}
     shown = dict.fromkeys(said, ()) | shown

@@ -33,16 +33,20 @@ class Vocabulary:
         self.checked = 0.0
         """When its model was last found to be the phoneme service's, on the monotonic clock."""
         self.settled = all(word.ceiling is not None for word in self.words)
-        self.templates = [hearing.template(word.template) for word in self.words]
-        self._radii = np.array([word.narrowed_radius for word in self.words])
-        self.reaches = 2 * self._radii * [1 - word.threshold for word in self.words]
-        """The distances at which the words' scores fall to their thresholds."""
+        owned = [(word, form) for word in self.words for form in word.forms()]
+        self.owners = [word for word, _ in owned]
+        """The word of each template. The arrays below have a place for each template too."""
+        self.templates = [form.speech for _, form in owned]
+        self._radii = np.array([word.narrowed_radius / form.scale for word, form in owned])
+        self.reaches = 2 * self._radii * [1 - word.threshold for word in self.owners]
+        """The distances at which the scores fall to their thresholds."""
         self._frames = np.array([template.frames for template in self.templates])
+        self._longest = np.array([form.longest for _, form in owned])
         self.model_id = self.templates[0].model_id if self.words else ""
 
     def active(self, names: Collection[str]) -> Ints:
-        """The places of these words or, if none is named, of all."""
-        return np.flatnonzero([not names or word.name in names for word in self.words])
+        """The places of these words' templates or, if none is named, of all."""
+        return np.flatnonzero([not names or word.name in names for word in self.owners])
 
     def listen(
         self, ears: hearing.Hearing, audio: common_pb2.Audio, best: bool, names: Collection[str]
@@ -57,19 +61,22 @@ class Vocabulary:
         self, which: Ints, seconds: Floats, distances: Floats, best: bool = False
     ) -> list[Heard]:
         """From matches, the words that were said, in order."""
-        ratios = distances / self._radii[which]
-        near = np.flatnonzero(distances <= self.reaches[which])
+        ratios, longest = distances / self._radii[which], self._longest[which]
+        near = np.flatnonzero(
+            (distances <= self.reaches[which]) & (seconds[:, 1] - seconds[:, 0] <= longest)
+        )
         merits = (1.2 - ratios[near]).clip(0.01) * np.sqrt(self._frames[which[near]])
         chosen = near[apart(seconds[near], merits)]
         if best and len(ratios) and not len(chosen):
-            chosen = np.array([ratios.argmin()])
+            # A brisk template fits part of another word too easily to be the nearest guess.
+            chosen = np.array([np.where(np.isinf(longest), ratios, np.inf).argmin()])
         return [
             Heard(
-                self.words[which[n]].name,
+                self.owners[which[n]].name,
                 float(seconds[n, 0]),
                 float(seconds[n, 1]),
                 score(ratios[n]),
-                self._images.get(self.words[which[n]].name, ""),
+                self._images.get(self.owners[which[n]].name, ""),
             )
             for n in sorted(chosen, key=lambda n: seconds[n, 0])
         ]

@@ -1,6 +1,7 @@
 """A word as it is stored, and how it keeps its name when the lexicon learns again."""
 
 import dataclasses
+import math
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from rapidfuzz.distance import Indel
 
 from ostend_services.errors import NotFound
-from ostend_services.lexicon import names
-from ostend_services.lexicon.speech import Span, Speech
+from ostend_services.lexicon import hearing, names
+from ostend_services.lexicon.speech import FRAME_SECONDS, Span, Speech
 
 MAX_PROTOTYPES = 1000
+_BRISK_SLACK = 1.4
+"""Speech that is slower than this many times the brisk template is left to the usual one."""
 _INHERITED = ("uid", "name", "labelled", "counterexamples", "threshold", "rejected", "confirmed")
 
 
@@ -55,10 +58,32 @@ class Word:
     """Whether it names its prototypes' colour, and not their shape."""
     surface: bytes = b""
     uid: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
+    brisk: bytes | None = None
+    """A taught word's template for fast speech. It is made along with the ceiling."""
+    brisk_radius: float | None = None
 
     @property
     def narrowed_radius(self) -> float:
         return self.radius if self.ceiling is None else min(self.radius, self.ceiling)
+
+    def forms(self) -> list["Form"]:
+        forms = [Form(hearing.template(self.template), 1, math.inf)]
+        if self.brisk and self.brisk_radius:
+            speech = hearing.template(self.brisk)
+            longest = _BRISK_SLACK * speech.frames * FRAME_SECONDS
+            forms.append(Form(speech, self.radius / self.brisk_radius, longest))
+        return forms
+
+
+@dataclass(frozen=True)
+class Form:
+    """One of a word's templates."""
+
+    speech: Speech
+    scale: float
+    """Puts a distance from it in terms of the word's radius."""
+    longest: float
+    """In seconds. A longer match does not count."""
 
 
 def named(words: Sequence[Word], name: str) -> Word:
@@ -123,7 +148,7 @@ def succeed(old: Sequence[Word], learned: Sequence[Word]) -> list[Word]:
 def heir(old: Word, new: Word) -> Word:
     """It needs no new ceiling if it sounds as it did."""
     fields = (
-        (*_INHERITED, "ceiling")
+        (*_INHERITED, "ceiling", "brisk", "brisk_radius")
         if (new.template, new.radius) == (old.template, old.radius)
         else _INHERITED
     )

@@ -1,5 +1,6 @@
 """Audio files and raw PCM to 16 kHz mono samples."""
 
+import contextlib
 import io
 import itertools
 import operator
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 import av
+import av.filter
 import numpy as np
 from numpy.typing import NDArray
 
@@ -81,6 +83,22 @@ def wav_file(pcm: bytes) -> bytes:
         out.setparams((1, 2, RATE, 0, "NONE", ""))
         out.writeframes(pcm)
     return file.getvalue()
+
+
+def faster(pcm: bytes, pace: float) -> bytes:
+    """16-bit samples at 16 kHz, at the same pitch."""
+    graph, samples = av.filter.Graph(), np.frombuffer(pcm, "<i2")
+    graph.threads = 1
+    source = graph.add_abuffer(sample_rate=RATE, format="s16", layout="mono")
+    graph.link_nodes(source, graph.add("atempo", str(pace)), graph.add("abuffersink")).configure()
+    frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+    frame.sample_rate, pieces = RATE, []
+    graph.push(frame)
+    graph.push(None)
+    with contextlib.suppress(av.EOFError):
+        while True:
+            pieces.append(graph.pull().to_ndarray().tobytes())
+    return b"".join(pieces)
 
 
 def _whole_frames(

@@ -44,13 +44,14 @@ def trimmed(speech: Speech) -> Span | None:
 
 
 def teach(words: Sequence[Sequence[Span]], acoustics: Acoustics) -> list[Taught]:
+    return fit([_typical_first(list(spans), acoustics) for spans in words], acoustics)
+
+
+def fit(groups: Sequence[Sequence[Span]], acoustics: Acoustics) -> list[Taught]:
     """Each template is turned away from its nearest matches in other speech. How near that speech
     still comes sets its radius, so a short or common sound gets a small one."""
-    groups = [_typical_first(list(spans), acoustics) for spans in words]
-    background, plain = (
-        acoustics.background(groups[0][0].speech.model_id),
-        acoustics.average(groups),
-    )
+    background = acoustics.background(groups[0][0].speech.model_id)
+    plain = acoustics.average(groups)
 
     def by_chance(averages: Sequence[Average]) -> list[list[tuple[float, Span]]]:
         found = acoustics.several([a.speech.whole() for a in averages], background, _CHANCES)
