@@ -1,7 +1,7 @@
 """The lexicon's calls to the phoneme and segment services."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from ostend import wire
 from ostend.v1 import common_pb2, phoneme_pb2, phoneme_pb2_grpc, segment_pb2, segment_pb2_grpc
 from ostend_services.errors import Conflict
-from ostend_services.lexicon.speech import FRAME_SECONDS, Average, Floats, Ints, Span, Speech
+from ostend_services.lexicon.queries import Listed, Wanted
+from ostend_services.lexicon.speech import Average, Floats, Ints, Span, Speech
 from ostend_services.runtime import calls, messages
 from ostend_services.runtime.peers import Peer
 from ostend_services.runtime.settings import Settings
@@ -18,10 +19,7 @@ NO_TEMPLATE = wire.features("", np.zeros((0, 1)), []).SerializeToString()
 """Stands in for one that must be made again."""
 _MATCHES_A_CALL, _PAIRS_A_CALL = 100_000, 2500
 """A large job goes in blocks, which any replica can take."""
-_LONGEST_TEMPLATE, _REPLICAS_ASKED = 500, 12
-
-Wanted = Mapping[str, tuple[Speech, float]]
-"""Templates by id, each with the distance that is allowed."""
+_REPLICAS_ASKED = 12
 
 
 class Hearing:
@@ -74,7 +72,7 @@ class Hearing:
         step = max(1, _MATCHES_A_CALL // max(1, len(queries)))
 
         def block(first: int) -> None:
-            listed = _Listed()
+            listed = Listed()
             request = segment_pb2.SearchRequest(
                 queries=map(listed.segment, queries),
                 recordings=map(listed.index, recordings[first : first + step]),
@@ -90,7 +88,7 @@ class Hearing:
     def several(
         self, queries: Sequence[Span], recording: Speech, count: int
     ) -> list[list[tuple[float, Span]]]:
-        listed = _Listed()
+        listed = Listed()
         request = segment_pb2.SearchRequest(
             queries=map(listed.segment, queries),
             recordings=[listed.index(recording)],
@@ -109,13 +107,11 @@ class Hearing:
         self, layout: common_pb2.PcmFormat, first: Wanted, parts: Iterable[bytes | Wanted]
     ) -> Iterator[segment_pb2.StreamingSearchResponse]:
         """A part is sound, or templates to look for in place of the `first`."""
-        config = segment_pb2.StreamingSearchConfig(
-            format=layout, queries=_live_queries(first), progress=True
-        )
+        config = segment_pb2.StreamingSearchConfig(format=layout, queries=first.live, progress=True)
         requests = (
             segment_pb2.StreamingSearchRequest(audio=part)
             if isinstance(part, bytes)
-            else segment_pb2.StreamingSearchRequest(queries=_live_queries(part))
+            else segment_pb2.StreamingSearchRequest(queries=part.live)
             for part in parts
         )
         return self._segment.converse(
@@ -124,23 +120,16 @@ class Hearing:
         )
 
     def spot(
-        self, templates: Sequence[Speech], audio: common_pb2.Audio, max_distance: float
+        self, wanted: Wanted, audio: common_pb2.Audio, max_distance: float
     ) -> tuple[Ints, Floats, Floats]:
         """Every match in new audio: each one's template, its times, and its distance."""
-        listed = _Listed(lasting=True)
-        request = segment_pb2.SearchRequest(
-            speech=[segment_pb2.Speech(audio=audio)],
-            recordings=[0],
-            max_matches=2**31 - 1,
-            max_distance=max_distance,
-        )
-        request.queries.extend(listed.segment(t.whole(), after=1) for t in templates)
-        reply = self._call(self._segment.stub.Search, request, listed)
-        return (
-            wire.unpack(reply.pairs)[:, 0],
-            wire.unpack(reply.seconds),
-            wire.unpack(reply.distances),
-        )
+        (made, listed), request = wanted.in_recording, segment_pb2.SearchRequest()
+        request.CopyFrom(made)
+        request.speech.add(audio=audio)
+        request.max_distance = max_distance
+        reply = self._send(self._segment.stub.Search, request, listed)
+        pairs, seconds, distances = map(wire.unpack, (reply.pairs, reply.seconds, reply.distances))
+        return pairs[:, 0], seconds, distances
 
     def recurrences(
         self,
@@ -149,7 +138,7 @@ class Hearing:
         distance: segment_pb2.Distance.ValueType = segment_pb2.DISTANCE_WARPED,
     ) -> tuple[Ints, Floats, Floats]:
         def block(first: int) -> tuple[Ints, Floats, Floats]:
-            listed, some = _Listed(), pairs[first : first + _PAIRS_A_CALL].ravel().tolist()
+            listed, some = Listed(), pairs[first : first + _PAIRS_A_CALL].ravel().tolist()
             indices = np.reshape([listed.index(recordings[n]) for n in some], (-1, 2))
             request = segment_pb2.FindRecurrencesRequest(
                 pairs=wire.pack(indices, "<i4"), distance=distance
@@ -168,7 +157,7 @@ class Hearing:
         return self.recurrences(recordings, pairs, segment_pb2.DISTANCE_HMM)
 
     def distances(self, spans: Sequence[Span]) -> Floats:
-        listed = _Listed()
+        listed = Listed()
         request = segment_pb2.SegmentServiceCompareRequest(
             segments=map(listed.segment, spans), distance=segment_pb2.DISTANCE_HMM
         )
@@ -181,7 +170,7 @@ class Hearing:
         rivals: Sequence[Sequence[Span]] = (),
         exacting: bool = False,
     ) -> list[Average]:
-        listed, request = _Listed(), segment_pb2.AlignRequest()
+        listed, request = Listed(), segment_pb2.AlignRequest()
         for group, others in itertools.zip_longest(groups, rivals, fillvalue=()):
             members = [listed.segment(span) for span in group]
             request.groups.add(
@@ -202,55 +191,26 @@ class Hearing:
             for found in self._call(self._segment.stub.Align, request, listed).alignments
         ]
 
-    def _call(self, method: Any, request: Any, listed: "_Listed", whole: bool = False) -> Any:
-        """Name recordings by digest, and send their features only if those are not cached.
+    def _call(self, method: Any, request: Any, listed: Listed, whole: bool = False) -> Any:
+        listed.add_to(request)
+        return self._send(method, request, listed, whole)
+
+    def _send(self, method: Any, request: Any, listed: Listed, whole: bool = False) -> Any:
+        """Speech that is named by its digest goes `whole` only if that is not cached.
 
         Calls go to the replicas in turn, so the call after a miss fills another one's cache.
         """
-        before, whole, self._missed = len(request.speech), whole or self._missed, False
-        for speech in listed.items:
-            if not whole and (listed.lasting or speech.phones or speech.frames > _LONGEST_TEMPLATE):
-                request.speech.add(digest=speech.digest)
-            else:  # An average is small, and usually new.
-                request.speech.add().features.ParseFromString(speech.features)
-        try:
-            return self._segment.call(method, request)
-        except Conflict as error:
-            if error.reason != "FEATURES_NOT_CACHED":
-                raise
-        for item, speech in zip(request.speech[before:], listed.items, strict=True):
+        whole, self._missed = whole or self._missed, False
+        if not whole:
+            try:
+                return self._segment.call(method, request)
+            except Conflict as error:
+                if error.reason != "FEATURES_NOT_CACHED":
+                    raise
+            self._missed = True
+        for item, speech in zip(request.speech, listed.items, strict=False):
             item.features.ParseFromString(speech.features)
-        self._missed = True
         return self._segment.call(method, request)
-
-
-class _Listed:
-    """The speech of one request, each item once."""
-
-    def __init__(self, lasting: bool = False) -> None:
-        self.lasting = lasting
-        """Whether even its averages are likely to be in the cache."""
-        self.items: dict[Speech, int] = {}
-
-    def index(self, speech: Speech) -> int:
-        return self.items.setdefault(speech, len(self.items))
-
-    def segment(self, span: Span, after: int = 0) -> segment_pb2.Segment:
-        end = min(span.end, span.speech.frames * FRAME_SECONDS)
-        return segment_pb2.Segment(
-            speech=after + self.index(span.speech),
-            start=wire.duration(span.start),
-            end=wire.duration(end),
-        )
-
-
-def _live_queries(wanted: Wanted) -> segment_pb2.LiveQueries:
-    listed, message = _Listed(), segment_pb2.LiveQueries()
-    for name, (speech, reach) in wanted.items():
-        message.queries.add(id=name, segment=listed.segment(speech.whole()), max_distance=reach)
-    for speech in listed.items:
-        message.speech.add().features.ParseFromString(speech.features)
-    return message
 
 
 def recording(encoding: bytes) -> Speech:

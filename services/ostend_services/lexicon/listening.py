@@ -7,7 +7,8 @@ import numpy as np
 from ostend import wire
 from ostend.v1 import common_pb2
 from ostend_services.errors import Conflict, Unavailable
-from ostend_services.lexicon.hearing import Hearing, Wanted
+from ostend_services.lexicon.hearing import Hearing
+from ostend_services.lexicon.queries import Wanted
 from ostend_services.lexicon.vocabulary import SHARED, Heard, Vocabulary
 
 
@@ -54,9 +55,6 @@ class Listener:
             yield chunk
 
     def _use(self, words: Vocabulary) -> Wanted:
-        places = {
-            f"{words.owners[n].uid} {words.templates[n].digest.hex()}": n
-            for n in words.active(self._names).tolist()
-        }
-        self._now = words, places
-        return {uid: (words.templates[n], min(2, words.reaches[n])) for uid, n in places.items()}
+        wanted = words.wanted(self._names)
+        self._now = words, dict(zip(wanted.ids, wanted.places.tolist(), strict=True))
+        return wanted

@@ -13,11 +13,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from ostend_services.runtime.cpu import cores
 
-Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 WORTH_SECONDS = 0.25
@@ -31,21 +30,19 @@ _running: set[int] = set()
 _busy_until = 0.0
 
 
-def run(
-    work: Callable[Arguments, Result], *given: Arguments.args, **named: Arguments.kwargs
-) -> Result:
-    """Call a module's function, here or in a helper. It must depend on its arguments alone."""
+def run(work: Callable[[], Result]) -> Result:
+    """Call it here, or in a helper. It must pickle, and depend on nothing but what it holds."""
     global _busy_until
     began, crowded = time.monotonic(), bool(_running)
     _running.add(threading.get_ident())
     try:
         worth_it = cores() > 1 and _busy_until - began > WORTH_SECONDS
-        if worth_it and (done := _ask(work, given, named)):
+        if worth_it and (done := _ask(work)):
             if isinstance(done[0], Exception):
                 raise done[0]
             return done[0]  # type: ignore[no-any-return]
         _busy_until = began if worth_it else _busy_until
-        return work(*given, **named)
+        return work()
     finally:
         _running.remove(threading.get_ident())
         if crowded:
@@ -53,7 +50,7 @@ def run(
             _busy_until = min(max(_busy_until, began) + now - began, now + IDLE_SECONDS / 2)
 
 
-def _ask(*call: Any) -> tuple[Any] | None:
+def _ask(work: Callable[[], Any]) -> tuple[Any] | None:
     """None if the helper has ended, or cannot be started."""
     try:
         if (helper := getattr(_own, "helper", None)) is None:
@@ -63,7 +60,7 @@ def _ask(*call: Any) -> tuple[Any] | None:
             )
             threading.Thread(target=helper.wait, daemon=True).start()
         assert helper.stdin and helper.stdout
-        pickle.dump(call, helper.stdin)
+        pickle.dump(work, helper.stdin)
         helper.stdin.flush()
         return (pickle.load(helper.stdout),)
     except (OSError, EOFError, pickle.UnpicklingError):
@@ -79,9 +76,9 @@ def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not be taken for an answer.
     while select.select([sys.stdin], [], [], IDLE_SECONDS)[0]:
-        work, given, named = pickle.load(sys.stdin.buffer)
+        work = pickle.load(sys.stdin.buffer)
         try:
-            answer = work(*given, **named)
+            answer = work()
         except Exception as error:
             answer = error
         pickle.dump(answer, answers)

@@ -40,11 +40,13 @@ def indices(tensor: common_pb2.Tensor, name: str, axes: int, count: int) -> NDAr
 
 
 def check_indices(values: Any, name: str, count: int) -> None:
-    ends = (
-        (values.min(), values.max()) if isinstance(values, np.ndarray) and len(values) else values
-    )
-    if not all(0 <= index < count for index in ends):
-        raise BadInput("BAD_INDEX", f"{name} must point among the {count} items that were sent")
+    array = np.asarray(values)
+    if array.size and not 0 <= array.min() <= array.max() < count:
+        raise bad_index(name, count)
+
+
+def bad_index(name: str, count: int) -> BadInput:
+    return BadInput("BAD_INDEX", f"{name} must point among the {count} items that were sent")
 
 
 def check_count(count: int, limit: int, what: str) -> None:

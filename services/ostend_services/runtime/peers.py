@@ -66,8 +66,9 @@ class Peer(Generic[Stub]):
 
     def converse(self, method: Any, requests: Iterable[Any]) -> Iterator[Any]:
         """A two-way stream. `requests` may be read on another thread, as part of this call."""
-        if isinstance(method, Method):
-            return method.converse(requests)
+        if not self._address:
+            replies: Iterator[Any] = method.converse(requests)
+            return replies
         call, within = calls.current.get(), calls.within(contextvars.copy_context(), requests)
         return self._translating(wire.converse(method, within, call.timeout(), call.metadata()))
 

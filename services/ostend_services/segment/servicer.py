@@ -38,6 +38,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         self._reader = Reader(settings)
         self._banks: weakref.WeakValueDictionary[bytes, Bank] = weakref.WeakValueDictionary()
         self._building = [threading.Lock() for _ in range(256)]
+        self._last_bank: Bank | None = None
 
     def Search(self, request: pb.SearchRequest, context: grpc.ServicerContext) -> pb.SearchResponse:
         max_matches = request.max_matches if request.HasField("max_matches") else 1
@@ -67,6 +68,11 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     ) -> Iterator[pb.StreamingSearchResponse]:
         config, spotter = messages.first(requests, "config"), live.Spotter()
         newest, current, told = [self._bank(config.queries)], None, 0
+        settings = phoneme_pb2.StreamingConfig(
+            format=config.format, include_features=True, model=newest[0].model_id
+        )
+        progress = config.progress
+        del config  # Its queries may be megabytes, and a stream may last for days.
 
         def heeded() -> Iterator[pb.StreamingSearchRequest]:
             for request in requests:
@@ -74,9 +80,6 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
                 if request.HasField("queries"):
                     newest[0] = self._bank(request.queries)
 
-        settings = phoneme_pb2.StreamingConfig(
-            format=config.format, include_features=True, model=newest[0].model_id
-        )
         onward = itertools.chain(
             [phoneme_pb2.StreamingRecognizeRequest(config=settings)],
             (
@@ -95,7 +98,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
                 spotter.look_for(current)
             yield from _live_matches(spotter.push(frames.embeddings, frames.speech))
             calls.reached(spotter.settled * FRAME_SECONDS)
-            if config.progress and spotter.settled >= told + _PROGRESS_FRAMES:
+            if progress and spotter.settled >= told + _PROGRESS_FRAMES:
                 told = spotter.settled
                 yield pb.StreamingSearchResponse(settled=wire.duration(told * FRAME_SECONDS))
         yield from _live_matches(spotter.finish())
@@ -162,6 +165,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         digest = hashlib.sha256(message.SerializeToString()).digest()
         with self._building[digest[0]]:  # A change of words reaches all its streams at once.
             bank = self._banks[digest] = self._banks.get(digest) or self._new_bank(message)
+        self._last_bank = bank  # So that a caller who opens one stream after another finds it.
         return bank
 
     def _new_bank(self, message: pb.LiveQueries) -> Bank:

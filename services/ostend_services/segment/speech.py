@@ -74,13 +74,18 @@ def segments_of(given: Sequence[pb.Segment], speech: list[Frames]) -> list[Segme
 
 
 def segment_of(message: pb.Segment, speech: list[Frames]) -> Segment:
-    messages.check_indices([message.speech], "a segment's speech", len(speech))
-    with about(speech[message.speech].source):
-        return _segment(message, speech[message.speech])
+    if not 0 <= (n := message.speech) < len(speech):
+        raise messages.bad_index("a segment's speech", len(speech))
+    try:
+        return _segment(message, speech[n])
+    except (BadInput, OverLimit):
+        with about(speech[n].source):  # Only now, as a request may have thousands.
+            raise
 
 
 def _segment(message: pb.Segment, frames: Frames) -> Segment:
-    start, end = (round(wire.seconds(t) / FRAME_SECONDS) for t in (message.start, message.end))
+    start = round(wire.seconds(message.start) / FRAME_SECONDS)
+    end = round(wire.seconds(message.end) / FRAME_SECONDS)
     if not (message.HasField("start") and message.HasField("end")):
         spoken = np.flatnonzero(frames.speech > 0.5)
         if not len(spoken):
