@@ -107,7 +107,8 @@ class Hearing:
         self, layout: common_pb2.PcmFormat, first: Wanted, parts: Iterable[bytes | Wanted]
     ) -> Iterator[segment_pb2.StreamingSearchResponse]:
         """A part is sound, or templates to look for in place of the `first`."""
-        config = segment_pb2.StreamingSearchConfig(format=layout, queries=first.live, progress=True)
+        opening = segment_pb2.StreamingSearchRequest(config={"format": layout, "progress": True})
+        opening.config.queries.CopyFrom(first.live)
         requests = (
             segment_pb2.StreamingSearchRequest(audio=part)
             if isinstance(part, bytes)
@@ -116,7 +117,7 @@ class Hearing:
         )
         return self._segment.converse(
             self._segment.stub.StreamingSearch,
-            itertools.chain([segment_pb2.StreamingSearchRequest(config=config)], requests),
+            itertools.chain(iter([opening]), requests),
         )
 
     def spot(
