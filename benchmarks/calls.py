@@ -33,8 +33,6 @@ SIZES = {"small": 1, "usual": 10, "large": 100}
 OSTEND = [sys.executable, "-m", "ostend"]
 SERVERS = {"serve": ["--metrics=off"], "studio": ["--no-browser"], "wyoming": ["-ltoys"]}
 """These are timed until they listen."""
-ONE_OFF = {"train", "encoder"}
-"""These need a corpus or a download."""
 
 
 def timed(*works, before=lambda: None, tries: int = 300) -> np.ndarray:
@@ -83,7 +81,7 @@ class Bench:
         for group in ([], ["fusion"]):
             text = subprocess.check_output([*OSTEND, *group, "--help"], text=True)
             names = re.findall(r"^  (\w+)", text.partition("Commands:")[2], re.M)
-            self.missed |= {" ".join([*group, name]) for name in names} - ONE_OFF - {"fusion"}
+            self.missed |= {" ".join([*group, name]) for name in names} - {"fusion"}
 
     def replays(self, made: list[list]):
         """The calls, made to the servicers and through gRPC."""
@@ -129,7 +127,9 @@ class Bench:
 
     def measure(self, job: Job, size: str) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # Its peak memory starts afresh.
-        cells = dict.fromkeys(("work", "added", "outside", "sdk", "cli", "cores", "alone"), "")
+        cells = dict.fromkeys(
+            ("calls", "work", "added", "outside", "sdk", "cli", "cores", "alone"), ""
+        )
         job.before()
         with noting() as made:
             job.sdk() if job.sdk else made.extend([job.requests] * bool(job.requests))
@@ -137,7 +137,7 @@ class Bench:
             works = [*self.replays(made), *filter(None, [job.sdk])]
             timed(works[0], before=job.before, tries=1)  # The server has had its first run.
             work, grpc, *sdk = timed(*works, before=job.before)
-            cells |= {"work": np.median(work), "added": np.median(grpc - work)}
+            cells |= {"calls": len(made), "work": np.median(work), "added": np.median(grpc - work)}
             cells["outside"] = round(100 * cells["added"] / np.median(grpc))
             cells["sdk"] = np.median(sdk) if sdk else ""
         if job.command:
@@ -176,6 +176,7 @@ def main() -> None:
         bench = Bench(home, address, pid)
         client.lexicon("toys").learn(EVENTS)
         columns = (
+            "Calls",
             "Work",
             "gRPC adds",
             "Its share %",

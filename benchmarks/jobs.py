@@ -2,7 +2,9 @@
 
 import contextlib
 import csv
+import functools
 import itertools
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -212,8 +214,23 @@ def fused(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
         )
 
 
+def trained(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
+    """These need torch. DINOv2 has its true size, but random weights."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    said = [[path, path.stem.replace("-", " ")] for path in LESSON.glob("new/*.opus")]
+    corpus, work = table(folder / "corpus.csv", "audio text", said), folder / "run"
+    options = ["--net=small", f"--steps={size}", f"--work={work}", f"--out={folder / 'model'}"]
+    fresh = functools.partial(shutil.rmtree, work, ignore_errors=True)
+    yield Job("train", command=["train", corpus, *options], before=fresh)
+    if size == 1:
+        config = Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=14)
+        Dinov2Model(config).save_pretrained(folder / "dinov2")
+        yield Job("encoder", command=["encoder", folder / "dinov2", "--home", folder])
+
+
 def jobs(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
     """A size of 1 is a second of sound, a picture or a word."""
     wav(folder / "sound.wav", np.resize(SPEECH, size * RATE))
-    for kind in (sounds, sights, taught, learned, fused):
+    for kind in (sounds, sights, taught, learned, fused, trained):
         yield from kind(client, size, folder)

@@ -157,3 +157,13 @@ def polygon(scale=1, turn=0, shift=0, **colours):
         * np.exp(1j * turn)
     )
     return drawing("polygon", [(p.real, p.imag) for p in z + 120 + 120j + shift], **colours)
+
+
+def spoiled_bytes(data, rng):
+    data = bytearray(data)
+    if not data or rng.random() < 0.3:
+        return bytes(data[: rng.randint(0, len(data))]) + rng.randbytes(rng.randrange(3))
+    for _ in range(rng.choice([1, 1, 20])):
+        at = rng.randrange(min(len(data), rng.choice([64, 1 << 30])))
+        data[at : at + 4] = rng.choice([b"\xff" * 4, bytes(4), b"\0\0\x80\x7f"])[: len(data) - at]
+    return bytes(data)

@@ -15,7 +15,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 import faces
 from ostend import Client, wire
 from ostend.reaching import SERVICES
-from support import DOG_SENTENCE, LESSON, image_file, polygon, serving, sound_file
+from support import DOG_SENTENCE, LESSON, image_file, polygon, serving, sound_file, spoiled_bytes
 
 ROUNDS = int(os.environ.get("OSTEND_ROUNDS", 25))
 METHODS = {
@@ -132,16 +132,6 @@ def good(samples, exported):
             "snr_db": [0] * 4,
         },
     }
-
-
-def spoiled_bytes(data, rng):
-    data = bytearray(data)
-    if not data or rng.random() < 0.3:
-        return bytes(data[: rng.randint(0, len(data))]) + rng.randbytes(rng.randrange(3))
-    for _ in range(rng.choice([1, 1, 20])):
-        at = rng.randrange(min(len(data), rng.choice([64, 1 << 30])))
-        data[at : at + 4] = rng.choice([b"\xff" * 4, bytes(4), b"\0\0\x80\x7f"])[: len(data) - at]
-    return bytes(data)
 
 
 def spoil(message, rng):

@@ -54,6 +54,13 @@ def test_a_folder_that_is_no_corpus_is_refused(tmp_path):
         read_corpus(tmp_path)
 
 
+@pytest.mark.parametrize("text, cause", [({}, "text"), ({"a/text": "v A DOG"}, "lacks 'u'")])
+def test_a_corpus_with_a_gap_is_refused(tmp_path, text, cause):
+    write(tmp_path, {"a/wav.scp": "u u.wav", "a/utt2spk": "u 7", **text})
+    with pytest.raises(BadInput, match=cause):
+        read_corpus(tmp_path)
+
+
 def test_alignment_keeps_the_known_words_round_an_unknown_one(tmp_path):
     from ostend_services.phoneme.training import align, scoring
 

@@ -38,7 +38,8 @@ def powers_of(samples: Samples) -> Floats:
     powers = np.empty((len(samples) // _HOP, BANDS), np.float32)
     for first in range(0, len(powers), _FRAMES_A_BLOCK):
         block = frames[: len(powers)][first : first + _FRAMES_A_BLOCK]
-        spectrum = np.fft.rfft((block - block.mean(axis=1, keepdims=True)) * _TAPER, 512)
+        tapered = (block - block.mean(axis=1, keepdims=True)) * (512 * _TAPER)
+        spectrum = np.fft.rfft(tapered, 512, norm="forward")  # Unscaled, numpy would use doubles.
         powers[first : first + len(block)] = (spectrum.real**2 + spectrum.imag**2) @ _FILTERS
     return powers
 

@@ -9,21 +9,25 @@ from ostend_services.fusion import decisions, rules, weighting
 from ostend_services.fusion.clips import Floats
 from ostend_services.fusion.nets import FORMAT
 from ostend_services.fusion.streams import Stream
-from ostend_services.inference import session_of
+from ostend_services.inference import checking, expect, session_of
 
 
 class Model:
     def __init__(self, file: bytes) -> None:
         self.file = file
         self._session = session_of(file, "the fusion model")
-        self._config = json.loads(self._session.get_modelmeta().custom_metadata_map["ostend"])
-        if self._config["format"] > FORMAT:
-            raise Conflict("BAD_MODEL", "the fusion model is from a newer Ostend; upgrade this one")
-        self.system: str = self._config["system"]
-        self.labels: list[str] = self._config["labels"]
-        self.columns: dict[str, list[str]] = self._config["columns"]
-        self.audio_kind: str = self._config["audio"]
-        self.video_kind: str = self._config["video"]
+        with checking("the fusion model"):
+            self._config = json.loads(self._session.get_modelmeta().custom_metadata_map["ostend"])
+            if self._config["format"] > FORMAT:
+                message = "the fusion model is from a newer Ostend; upgrade this one"
+                raise Conflict("BAD_MODEL", message)
+            self.system: str = self._config["system"]
+            self.labels: list[str] = self._config["labels"]
+            self.columns: dict[str, list[str]] = self._config["columns"]
+            self.audio_kind: str = self._config["audio"]
+            self.video_kind: str = self._config["video"]
+            missing = Stream.of([[]])
+            expect(self.decide(missing, missing).fused, 1, len(self.labels))
 
     def decide(self, audio: Stream, video: Stream, system: str = "") -> decisions.Decisions:
         """On the first version of each. `system` may be any other that the model has nets for."""

@@ -15,7 +15,7 @@ from ostend import wire
 from ostend.v1 import archive_pb2 as pb
 from ostend.v1 import common_pb2, lexicon_pb2, shape_pb2
 from ostend_services.errors import BadInput, Conflict
-from ostend_services.lexicon import events, guarding, hearing, schema, store, words
+from ostend_services.lexicon import events, guarding, hearing, replies, schema, store, words
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.observing import seconds_of
 from ostend_services.lexicon.words import Example, Word
@@ -216,7 +216,7 @@ def _archived(word: Word, sounds: dict[int, int], pictures: dict[int, int]) -> p
         ),
         labelled=word.labelled,
         rejected=word.rejected,
-        template=common_pb2.SpeechFeatures.FromString(word.template),
+        template=messages.stored(common_pb2.SpeechFeatures, word.template),
         radius=word.radius,
         examples=[
             pb.ArchivedExample(
@@ -228,7 +228,7 @@ def _archived(word: Word, sounds: dict[int, int], pictures: dict[int, int]) -> p
         ],
         prototypes=[pictures[n] for n in word.prototypes],
         counterexamples=[sounds[n] for n in word.counterexamples],
-        surface=lexicon_pb2.Surface.FromString(word.surface) if word.surface else None,
+        surface=replies.surface(word),
     )
 
 

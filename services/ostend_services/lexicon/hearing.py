@@ -107,7 +107,8 @@ class Hearing:
         self, layout: common_pb2.PcmFormat, first: Wanted, parts: Iterable[bytes | Wanted]
     ) -> Iterator[segment_pb2.StreamingSearchResponse]:
         """A part is sound, or templates to look for in place of the `first`."""
-        opening = segment_pb2.StreamingSearchRequest(config={"format": layout, "progress": True})
+        config = segment_pb2.StreamingSearchConfig(format=layout, progress=True)
+        opening = segment_pb2.StreamingSearchRequest(config=config)
         opening.config.queries.CopyFrom(first.live)
         requests = (
             segment_pb2.StreamingSearchRequest(audio=part)
@@ -215,14 +216,14 @@ class Hearing:
 
 
 def recording(encoding: bytes) -> Speech:
-    heard = phoneme_pb2.RecognizeResponse.FromString(encoding)
+    heard = messages.stored(phoneme_pb2.RecognizeResponse, encoding, "features.speech")
     spoken = (p for p in heard.phones if p.phone != "SIL")
     phones = tuple((p.phone, wire.seconds(p.start), wire.seconds(p.end)) for p in spoken)
     return _speech(heard.features, phones)
 
 
 def template(features: bytes) -> Speech:
-    return _speech(common_pb2.SpeechFeatures.FromString(features))
+    return _speech(messages.stored(common_pb2.SpeechFeatures, features, "speech"))
 
 
 def _speech(

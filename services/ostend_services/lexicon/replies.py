@@ -12,6 +12,7 @@ from ostend_services.lexicon import jobs, schema, store
 from ostend_services.lexicon.vocabulary import Heard
 from ostend_services.lexicon.words import Example, Word, spread
 from ostend_services.media import audio
+from ostend_services.runtime import messages
 
 _MARGIN_SECONDS = 0.03
 
@@ -57,10 +58,15 @@ def in_full(db: sa.Connection, some: list[Word], limit: int) -> list[pb.GetWordR
             word=message,
             sounds=[next(said) for _ in word.examples[:limit]],
             pictures=[pictures[n] for n in own if pictures[n]],
-            surface=pb.Surface.FromString(word.surface) if word.surface else None,
+            surface=surface(word),
         )
         for word, message, own in zip(some, words(db, some), shown, strict=True)
     ]
+
+
+def surface(word: Word) -> pb.Surface | None:
+    tensors = ("acoustic_radii", "visual_radii", "bits")
+    return messages.stored(pb.Surface, word.surface, *tensors) if word.surface else None
 
 
 def sounds(db: sa.Connection, examples: Sequence[Example]) -> list[bytes]:

@@ -48,11 +48,14 @@ class Seeing:
 
 
 def view_sets(sets: Sequence[ViewSet], colour: bool = False) -> shape_pb2.ViewSets:
-    views = [shape_pb2.ViewFeatures.FromString(view) for views in sets for view in views]
+    channel = "colour" if colour else "shape"
+    views = [
+        messages.stored(shape_pb2.ViewFeatures, view, channel) for views in sets for view in views
+    ]
     messages.check_one_model({view.model_id for view in views})
     features = shape_pb2.ViewFeatures(model_id=views[0].model_id)
-    rows = [view.colour if colour else view.shape for view in views]
-    joined = features.colour if colour else features.shape
+    rows = [getattr(view, channel) for view in views]
+    joined = getattr(features, channel)
     joined.CopyFrom(rows[0])
     joined.shape[0], joined.data = len(rows), b"".join(row.data for row in rows)
     return shape_pb2.ViewSets(features=features, sizes=map(len, sets))

@@ -87,7 +87,9 @@ def wav_file(pcm: bytes) -> bytes:
 
 def faster(pcm: bytes, pace: float) -> bytes:
     """16-bit samples at 16 kHz, at the same pitch."""
-    graph, samples = av.filter.Graph(), np.frombuffer(pcm, "<i2")
+    graph, samples = av.filter.Graph(), np.frombuffer(pcm, "<i2", len(pcm) // 2)
+    if not len(samples):
+        return b""
     graph.threads = 1
     source = graph.add_abuffer(sample_rate=RATE, format="s16", layout="mono")
     graph.link_nodes(source, graph.add("atempo", str(pace)), graph.add("abuffersink")).configure()

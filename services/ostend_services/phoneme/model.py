@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from ostend_services.errors import BadInput, Conflict
-from ostend_services.inference import session_of
-from ostend_services.phoneme.features import FRONT_ENDS
+from ostend_services.errors import BadInput
+from ostend_services.inference import checking, expect, session_of
+from ostend_services.phoneme.features import FRONT_ENDS, STRIDE, FeatureStream
+from ostend_services.phoneme.phones import PHONES, STATES
 from ostend_services.phoneme.spectrum import Matrix
 from ostend_services.phoneme.viterbi import PhoneLoop
 
@@ -21,6 +21,9 @@ BUNDLED = Path(__file__).with_name("models")
 FORMAT = 1
 BACKGROUND_STEPS = 40
 """The background's embeddings are rounded to this many steps a unit."""
+_MAX_DELAY_STEPS = 500
+_INPUTS = ("features", "past", "memory")
+_PROBE = np.sin(np.arange(1600, dtype=np.float32))
 
 State = tuple[Matrix, ...]
 
@@ -46,23 +49,24 @@ class Model:
             self.front_end = FRONT_ENDS[config["front_end"]]
             self.delay_steps = int(config["delay_steps"])
             self._batched = bool(config["batched"])
-            self.loop = PhoneLoop(**{k: np.array(v, float) for k, v in config["loop"].items()})
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            loop = {name: np.array(values, float) for name, values in dict(config["loop"]).items()}
+            for name, values in loop.items():  # The compiled decoder checks no bounds.
+                expect(values, *((len(PHONES),) * 2 if name == "bigram" else (STATES,)))
+            self.loop = PhoneLoop(**loop)
+            if not 0 <= self.delay_steps <= _MAX_DELAY_STEPS:
+                raise ValueError(f"its delay is {self.delay_steps} steps")
+        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
             raise BadInput("BAD_MODEL", f"{folder} holds no phoneme model: {error}") from error
         self.model_id = f"phoneme-{hashlib.sha256(self._net + text).hexdigest()[:12]}"
 
     @functools.cached_property
     def at_rest(self) -> State:
-        inputs = self._session.get_inputs()[1:]
-        return tuple(np.zeros(given.shape[1:], np.float32) for given in inputs)
+        return _at_rest(self._session)
 
     def background(self) -> Matrix:
         """(20 ms step, dimension): many talkers' speech, with no pauses."""
-        try:
-            with np.load(self._folder / "background.npz") as saved:
-                steps = saved["embeddings"].astype(np.float32)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            raise Conflict("BAD_MODEL", f"the model {self.name} is damaged: {error}") from error
+        with checking(f"the model {self.name}"), np.load(self._folder / "background.npz") as saved:
+            steps = expect(saved["embeddings"].astype(np.float32), None, None)
         return np.asarray(steps / np.linalg.norm(steps, axis=1, keepdims=True).clip(1))
 
     def run(self, features: Sequence[Matrix], states: Sequence[State]) -> list[Output]:
@@ -71,7 +75,7 @@ class Model:
             return [self.run([f], [s])[0] for f, s in zip(features, states, strict=True)]
         values = (np.stack(features), *(np.stack(part) for part in zip(*states, strict=True)))
         log_states, embeddings, *after = self._session.run(
-            None, dict(zip(("features", "past", "memory"), values, strict=True))
+            None, dict(zip(_INPUTS, values, strict=True))
         )
         return [
             Output(log_states[n], embeddings[n], tuple(part[n] for part in after))
@@ -80,4 +84,20 @@ class Model:
 
     @functools.cached_property
     def _session(self) -> onnxruntime.InferenceSession:
-        return session_of(self._net, f"the model {self.name}")
+        session = session_of(self._net, name := f"the model {self.name}")
+        with checking(name):
+            features, rest = FeatureStream(self.front_end).push(_PROBE), _at_rest(session)
+            assert features is not None
+            inputs = (part[None] for part in (features, *rest))
+            log_states, embeddings, *after = session.run(
+                None, dict(zip(_INPUTS, inputs, strict=True))
+            )
+            expect(log_states, 1, len(features), STATES)
+            expect(embeddings, 1, len(features) // STRIDE, None)
+            for part, before in zip(after, rest, strict=True):
+                expect(part, 1, *before.shape)
+        return session
+
+
+def _at_rest(session: onnxruntime.InferenceSession) -> State:
+    return tuple(np.zeros(given.shape[1:], np.float32) for given in session.get_inputs()[1:])

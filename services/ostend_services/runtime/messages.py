@@ -1,17 +1,21 @@
 """Checks on the parts of a request that several services take."""
 
 import hashlib
+import operator
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
 from ostend import wire
 from ostend.v1 import common_pb2
 from ostend_services.errors import BadInput, Conflict, OverLimit
 from ostend_services.runtime import calls
+
+Kept = TypeVar("Kept", bound=Message)
 
 MAX_NAME, MAX_SOURCE = 100, 4096
 _END_SLACK_SECONDS = 0.25
@@ -88,6 +92,19 @@ def first(requests: Iterator[Any], field: str) -> Any:
     if request is None or not request.HasField(field):
         raise BadInput(f"NO_{field.upper()}", f"the stream must start with its {field}")
     return getattr(request, field)
+
+
+def stored(kind: type[Kept], data: bytes, *tensors: str) -> Kept:
+    """A message from a database, with these tensors whole."""
+    try:
+        message = kind.FromString(data)
+        for path in tensors:
+            if not wire.unpack(operator.attrgetter(path)(message)).ndim:
+                raise ValueError(f"{path} has no shape")
+    except (DecodeError, ValueError) as error:
+        text = "what the database holds is damaged; restore a backup, or delete the lexicon"
+        raise Conflict("DAMAGED", text) from error
+    return message
 
 
 def check_one_model(model_ids: set[str]) -> None:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ostend_services.errors import BadInput, Conflict
-from ostend_services.inference import session_of
+from ostend_services.inference import checking, expect, session_of
 from ostend_services.media.images import Pixels
 from ostend_services.shape.encoder import View, colour_counts, root
 
@@ -32,6 +32,9 @@ class Dinov2:
             raise Conflict("NO_ENCODER", message) from error
         self.model_id = f"dinov2-{hashlib.sha256(model).hexdigest()[:12]}"
         self._session = session_of(model, "the dinov2 encoder")
+        with checking("the dinov2 encoder"):
+            blank = np.zeros((1, 3, SIDE, SIDE), np.float32)
+            expect(self._session.run(None, {"pixels": blank})[0], 1, None)
 
     def encode(self, image: Pixels) -> View:
         """The object should fill the picture, which a box sees to."""

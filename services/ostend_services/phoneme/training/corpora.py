@@ -30,9 +30,13 @@ def read_corpus(path: Path) -> list[Recording]:
     if not path.exists():
         raise BadInput("NO_CORPUS", f"{path}: no such file or folder")
     readers = (_table,) if path.is_file() else (_librispeech, _timit, _kaldi, _sphinx)
-    for reader in readers:
-        if found := list(reader(path)):
-            return sorted(found, key=lambda recording: recording.audio)
+    try:
+        for reader in readers:
+            if found := list(reader(path)):
+                return sorted(found, key=lambda recording: recording.audio)
+    except (OSError, UnicodeError, LookupError) as error:
+        cause = f"a listing lacks {error}" if isinstance(error, KeyError) else error
+        raise BadInput("NO_CORPUS", f"{path}: its transcripts cannot be read: {cause}") from error
     raise BadInput(
         "NO_CORPUS",
         f"{path}: found no transcribed speech; expected a LibriSpeech, TIMIT, Kaldi or "
@@ -60,7 +64,7 @@ def _timit(root: Path) -> Iterator[Recording]:
     for labels in root.rglob("*.[Pp][Hh][Nn]"):
         text, sound = (".TXT", ".WAV") if labels.suffix.isupper() else (".txt", ".wav")
         if labels.parents[2].name.lower() != "test" and not labels.stem.lower().startswith("sa"):
-            sentence = labels.with_suffix(text).read_text("utf-8").split(maxsplit=2)[2]
+            sentence = labels.with_suffix(text).read_text("utf-8-sig").split(maxsplit=2)[2]
             yield Recording(labels.with_suffix(sound), sentence, labels.parent.name)
 
 
@@ -74,10 +78,10 @@ def _kaldi(root: Path) -> Iterator[Recording]:
 def _sphinx(root: Path) -> Iterator[Recording]:
     sounds = {path.stem: path for path in root.glob("wav/**/*.wav")}
     for listing in root.glob("etc/*.transcription"):
-        for text, key in re.findall(r"(.*)\((\S+)\)", listing.read_text("utf-8")):
+        for text, key in re.findall(r"(.*)\((\S+)\)", listing.read_text("utf-8-sig")):
             if key in sounds:
                 yield Recording(sounds[key], re.sub("</?s>", "", text), sounds[key].parent.name)
 
 
 def _keyed_lines(path: Path) -> dict[str, str]:
-    return dict(re.findall(r"(\S+)[ \t]+(.*)", path.read_text("utf-8")))
+    return dict(re.findall(r"(\S+)[ \t]+(.*)", path.read_text("utf-8-sig")))
