@@ -23,6 +23,7 @@ from ostend_services.runtime.server import Server
 from ostend_services.runtime.settings import Settings
 
 RATE = audio.RATE
+COMPILING = "Compiling for this processor; later runs start faster.\n"
 DOG_SENTENCE = LESSON / "new/yesterday-a-dog-sat-under-my-chair.opus"
 FISH_SENTENCE = LESSON / "new/grandma-painted-a-fish-and-a-flower.opus"
 NO_NAME_SENTENCE = LESSON / "new/nobody-is-naming-anything-here.opus"
@@ -86,7 +87,7 @@ def ostend(*arguments, cwd=None, **env):
         text=True,
         timeout=200,
     )
-    return Run(done.returncode, done.stdout, done.stderr)
+    return Run(done.returncode, done.stdout, done.stderr.replace(COMPILING, ""))
 
 
 @contextlib.contextmanager

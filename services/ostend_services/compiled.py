@@ -1,13 +1,14 @@
 """The one way that Ostend compiles a loop: cached on disk, and releasing the GIL."""
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, event
 from numba.core.runtime.nrt import rtsys
+
+from ostend_services.runtime import logs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,8 +37,7 @@ class _Cache(caching.FunctionCache):
 
 @functools.cache
 def _announce() -> None:
-    if sys.stderr.isatty():  # The escape clears a progress bar from the line.
-        print("\r\x1b[KCompiling for this processor; later runs start faster.", file=sys.stderr)
+    logs.tell("Compiling for this processor; later runs start faster.")
 
 
 class _Announcer(event.Listener):

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -6,7 +7,16 @@ import sys
 import pytest
 from PIL import Image
 
-from support import BLANK_IMAGE, DOG_SENTENCE, FISH_SENTENCE, LESSON, command, ostend, serving
+from support import (
+    BLANK_IMAGE,
+    COMPILING,
+    DOG_SENTENCE,
+    FISH_SENTENCE,
+    LESSON,
+    command,
+    ostend,
+    serving,
+)
 
 EVENTS, DOG = LESSON / "events.csv", LESSON / "new/dog.jpg"
 
@@ -144,6 +154,15 @@ def test_help_loads_neither_grpc_nor_numpy():
     arguments = [sys.executable, "-X", "importtime", *command("--help")[1:]]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "learn" in done.stdout and not re.search(r"\| +(grpc|numpy)$", done.stderr, re.MULTILINE)
+
+
+def test_only_the_first_run_says_what_it_prepares(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [
+        subprocess.run(command("phones", DOG_SENTENCE), env=env, capture_output=True, text=True)
+        for _ in range(2)
+    ]
+    assert [run.stderr for run in runs] == [COMPILING, ""]
 
 
 def test_compare_goes_on_past_a_bad_file(cli):

@@ -6,7 +6,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -18,7 +17,7 @@ from ostend_services.lexicon.hearing import Hearing
 from ostend_services.lexicon.seeing import Seeing
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
-from ostend_services.runtime import messages, sound
+from ostend_services.runtime import messages
 from ostend_services.runtime.skipping import Skips
 
 
@@ -89,13 +88,6 @@ class Intake:
             return None
         content = self.spool.put(result.features.SerializeToString(), result.reduced)
         return Source(item.digest, item.source, 0, result.features.model_id, content)
-
-
-def decoded(item: Any, unnamed: str, max_seconds: float, skips: Skips) -> audio.Samples | None:
-    """Of a message with audio and a source. None if it is skipped."""
-    with skips.trying(item.source, unnamed):
-        return sound.whole(item.audio, max_seconds)
-    return None
 
 
 def _as_kept(samples: audio.Samples) -> bytes:

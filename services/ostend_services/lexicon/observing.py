@@ -1,6 +1,8 @@
 """Events, from their messages to rows in one transaction."""
 
 import functools
+import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,11 +12,12 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from ostend import wire
 from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import BadInput, OverLimit, about
+from ostend_services.errors import BadInput, OverLimit, Refusal, about
 from ostend_services.lexicon import events, narration, schema, store
-from ostend_services.lexicon.intake import Intake, decoded
+from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
+from ostend_services.media.tape import Tape
 from ostend_services.runtime import calls, messages, sound
 from ostend_services.runtime.skipping import Skips
 
@@ -25,6 +28,8 @@ _YEAR_9999 = 253_370_764_800
 _Sources = list[Source | None]
 """None for one that was skipped."""
 _Job = Callable[[], _Sources]
+_Cut = tuple[int, float, audio.Samples]
+"""An event's place among its recording's, its start, and its sound."""
 
 
 class Observation:
@@ -34,7 +39,7 @@ class Observation:
         self._recordings: _Sources = []
         self._shown: list[events.Event] = []
         """By their places in those two lists."""
-        self._seconds: list[float] = []
+        self._seconds, self._counting = 0.0, threading.Lock()
         self._narrations: list[pb.Recording] = []
 
     def take(self, requests: Iterator[pb.ObserveRequest]) -> Iterator[int]:
@@ -120,7 +125,9 @@ class Observation:
 
         def encode(scene: tuple[narration.Span, list[pb.Picture]]) -> tuple[Source, list[Source]]:
             frames = self._intake.pictures(scene[1], Skips(allowed=True))
-            return self._encoded(samples, scene[0], film.source), list(filter(None, frames))
+            first, last = (round(seconds * audio.RATE) for seconds in scene[0])
+            said = self._intake.recording(samples[first:last], film.source, scene[0][0])
+            return said, list(filter(None, frames))
 
         scenes = narration.scenes(
             film.audio.file, film.source, utterances, len(samples) / audio.RATE
@@ -151,21 +158,19 @@ class Observation:
                 self._show(list(event.pictures), event)
 
     def _cut(self, recording: pb.ObservedAudio) -> _Sources:
-        samples, spans = decoded(recording, "a recording", audio.MAX_SECONDS, self._skips), {}
-        if samples is None:
-            return [None] * len(recording.events)
-        for n, event in enumerate(recording.events):
-            with self._skips.trying(recording.source, "a recording"):
-                spans[n] = _span(event, len(samples) / audio.RATE)
-        self._seconds.append(sum(end - start for start, end in spans.values()))
-        events.check_seconds(sum(self._seconds))
-        encode = functools.partial(self._encoded, samples, source=recording.source)
-        encoded = dict(zip(spans, calls.overlap(encode, spans.values()), strict=True))
-        return list(map(encoded.get, range(len(recording.events))))
+        def encode(cut: _Cut) -> tuple[int, Source]:
+            return cut[0], self._intake.recording(cut[2], recording.source, cut[1])
 
-    def _encoded(self, samples: audio.Samples, span: tuple[float, float], source: str) -> Source:
-        first, last = (round(seconds * audio.RATE) for seconds in span)
-        return self._intake.recording(samples[first:last], source, span[0])
+        def counted() -> Iterator[_Cut]:
+            for cut in _cuts(recording, self._skips):
+                with self._counting:
+                    self._seconds += len(cut[2]) / audio.RATE
+                events.check_seconds(self._seconds)
+                yield cut
+
+        several = len(recording.events) > 1
+        encoded = dict((calls.overlap if several else map)(encode, counted()))
+        return list(map(encoded.get, range(len(recording.events))))
 
 
 def as_lesson(request: pb.ObserveEventRequest) -> Iterator[pb.ObserveRequest]:
@@ -185,12 +190,38 @@ def seconds_of(moment: Timestamp) -> float:
     return moment.seconds + moment.nanos / 1e9
 
 
-def _span(event: pb.Event, length: float) -> tuple[float, float]:
-    end = wire.seconds(event.end) if event.HasField("end") else length
-    start, end = messages.span(wire.seconds(event.start), end, length)
-    if end - start > MAX_EVENT_SECONDS:
-        message = (
-            f"an event lasts {end - start:.0f} s; give a start and end within {MAX_EVENT_SECONDS} s"
-        )
-        raise OverLimit("AUDIO_TOO_LONG", message)
-    return start, end
+def _cuts(recording: pb.ObservedAudio, skips: Skips) -> Iterator[_Cut]:
+    """In the order of their starts, so that a long recording is never held whole."""
+    trying = functools.partial(skips.trying, recording.source, "a recording")
+    faults: list[Refusal] = []
+    starts = [wire.seconds(event.start) for event in recording.events]
+    with trying():
+        tape = Tape(sound.decode(recording.audio))
+        for n in sorted(range(len(starts)), key=starts.__getitem__):
+            event, start = recording.events[n], starts[n]
+            end = wire.seconds(event.end) if event.HasField("end") else math.inf
+            if not 0 <= start < end:
+                faults.append(
+                    BadInput("BAD_SPAN", f"an event cannot run from {start:g} to {end:g} s")
+                )
+                continue
+            samples = tape.cut(start, min(end, start + MAX_EVENT_SECONDS))
+            if fault := _fault(start, end, tape.seconds):
+                faults.append(fault)
+            else:
+                yield n, start, samples
+    for fault in faults:
+        with trying():
+            raise fault
+
+
+def _fault(start: float, end: float, length: float) -> Refusal | None:
+    """`length` need be right only if it is short of the event's end or of its limit."""
+    if min(end, length) - start > MAX_EVENT_SECONDS:
+        message = f"an event lasts over {MAX_EVENT_SECONDS} s; give a start and end within that"
+        return OverLimit("AUDIO_TOO_LONG", message)
+    try:
+        messages.span(start, length if math.isinf(end) else end, length)
+    except BadInput as error:
+        return error
+    return None

@@ -23,11 +23,11 @@ from ostend_services.lexicon import (
     store,
     tutoring,
 )
-from ostend_services.lexicon.intake import Intake, decoded
+from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.library import Library
 from ostend_services.lexicon.listening import Listener
 from ostend_services.lexicon.words import MAX_PROTOTYPES, Word, named
-from ostend_services.runtime import calls, files, messages, metrics
+from ostend_services.runtime import calls, files, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 from ostend_services.runtime.skipping import Skips
 
@@ -332,7 +332,9 @@ def _words(names: Sequence[str]) -> set[str]:
 def _recording(
     intake: Intake, item: Any, unnamed: str, max_seconds: float, skips: Skips
 ) -> store.Source | None:
-    samples = decoded(item, unnamed, max_seconds, skips)
+    samples = None
+    with skips.trying(item.source, unnamed):
+        samples = sound.whole(item.audio, max_seconds)
     return None if samples is None else intake.recording(samples, item.source)
 
 

@@ -11,7 +11,7 @@ from ostend import wire
 from ostend.v1 import common_pb2, phoneme_pb2_grpc
 from ostend.v1 import phoneme_pb2 as pb
 from ostend_services.errors import Conflict
-from ostend_services.media.audio import MAX_SECONDS, RATE, decode_file
+from ostend_services.media.audio import MAX_SECONDS, RATE, Samples, decode_file
 from ostend_services.phoneme.batcher import Batcher
 from ostend_services.phoneme.features import STRIDE, spectrogram
 from ostend_services.phoneme.model import BUNDLED, Model
@@ -24,6 +24,7 @@ from ostend_services.runtime import calls, files, messages, metrics, sound
 from ostend_services.runtime.settings import Settings
 
 _ALTERNATIVES, _LEAST_ALTERNATIVE = 3, 0.05
+_BLOCKS_AHEAD = 10
 _MAX_SECONDS_IN_DETAIL = 3600  # More would not fit in a message beside the features.
 
 
@@ -46,7 +47,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         )
         limit = _MAX_SECONDS_IN_DETAIL if detailed else MAX_SECONDS
         posteriors, embeddings, speech, path = [], [], [], []
-        for heard in calls.in_turns(recognizer.whole(sound.decode(request.audio, limit))):
+        for heard in _whole(recognizer, sound.decode(request.audio, limit)):
             _add_phones(reply.phones, heard.phones)
             reply.utterances.extend(_utterance(u) for u in heard.utterances if u.end is not None)
             if detailed:
@@ -96,7 +97,7 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
 
         if config.whole_file:
             with files.uploaded(chunks) as file:
-                yield from map(news, calls.in_turns(recognizer.whole(decode_file(file))))
+                yield from map(news, _whole(recognizer, decode_file(file)))
             metrics.AUDIO_SECONDS.inc(recognizer.samples / RATE)
             return
 
@@ -131,6 +132,10 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
                 return model
         names = ", ".join(f"{model.name} ({model.model_id})" for model in self._models)
         raise Conflict("MODEL_MISMATCH", f"there is no phoneme model {wanted!r}, only {names}")
+
+
+def _whole(recognizer: Recognizer, blocks: Iterator[Samples]) -> Iterator[Heard]:
+    return calls.in_turns(recognizer.whole(calls.ahead(blocks, _BLOCKS_AHEAD)))
 
 
 def _speech(heard: Heard) -> np.ndarray:

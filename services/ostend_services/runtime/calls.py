@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import copy
 import functools
+import itertools
 import os
 import queue
 import random
@@ -157,6 +158,19 @@ def in_turns(steps: Iterator[Item]) -> Iterator[Item]:
     while more:
         made, more = next(compute(turn, [0]))
         yield from made
+
+
+def ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """The same items, in runs of `count`. Another core makes each run while the last is in use."""
+    if cores() > 1:
+        some = list(itertools.islice(items, count))
+        with ThreadPoolExecutor(1) as pool:
+            while len(some) == count:
+                coming = pool.submit(list, itertools.islice(items, count))
+                yield from some
+                some = coming.result()
+        yield from some
+    yield from items
 
 
 def overlap(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

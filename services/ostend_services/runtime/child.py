@@ -16,7 +16,7 @@ def main(folder: str, home: str) -> None:
     from ostend_services.runtime.server import Server
     from ostend_services.runtime.settings import Settings
 
-    logs.configure("warning")
+    logs.configure("warning", for_people=True)
     model = os.environ.get("OSTEND_PHONEME_MODEL")
     settings = Settings(
         Path(home),

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import sys
 from datetime import UTC, datetime
 
 _logger = logging.getLogger("ostend")
+_for_people = False
 
 
 class _Json(logging.Formatter):
@@ -20,7 +22,10 @@ class _Json(logging.Formatter):
         return json.dumps(entry)
 
 
-def configure(level: str) -> None:
+def configure(level: str, for_people: bool = False) -> None:
+    """A command's private server is `for_people`, wherever its standard error leads."""
+    global _for_people
+    _for_people = for_people
     handler = logging.StreamHandler()
     handler.setFormatter(_Json())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
@@ -33,3 +38,9 @@ def info(event: str, **fields: object) -> None:
 
 def exception(event: str, **fields: object) -> None:
     _logger.exception(event, extra={"fields": fields})
+
+
+def tell(text: str) -> None:
+    """A plain line, unless a program may be reading the log."""
+    if (terminal := sys.stderr.isatty()) or _for_people:
+        print("\r\x1b[K" * terminal + text, file=sys.stderr)  # That clears a progress bar.

@@ -1,6 +1,7 @@
 """Speech as a sequence of embeddings."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,11 @@ class Frames:
     """(frame): the probability of speech."""
     detail: Detail | None = None
     source: str = ""
+
+    @staticmethod
+    def joined(pieces: Sequence["Frames"]) -> "Frames":
+        embeddings = np.concatenate([piece.embeddings for piece in pieces])
+        return Frames(pieces[0].model_id, embeddings, np.concatenate([p.speech for p in pieces]))
 
     def __len__(self) -> int:
         return len(self.speech)

@@ -15,13 +15,20 @@ from ostend.v1 import segment_pb2 as pb
 from ostend_services.errors import BadInput, OverLimit
 from ostend_services.runtime import calls, messages
 from ostend_services.runtime.settings import Settings
-from ostend_services.segment import averaging, distances, live, phrases, recurrence, search
+from ostend_services.segment import averaging, distances, finding, live, phrases, recurrence
 from ostend_services.segment.bank import Bank, Query
+from ostend_services.segment.finding import MAX_MATCHES
 from ostend_services.segment.frames import FRAME_SECONDS, Floats, Frames, Ints
-from ostend_services.segment.speech import Reader, check_alike, frames_of, segment_of, segments_of
+from ostend_services.segment.speech import (
+    Reader,
+    check_alike,
+    frames_of,
+    is_long,
+    segment_of,
+    segments_of,
+)
 
 MAX_UTTERANCE_FRAMES = 6000
-MAX_MATCHES = 5_000_000
 MAX_DIMENSIONS = 1024
 """Where the work takes far more memory than the features do."""
 _PAIRS_A_JOB, _PROGRESS_FRAMES = 64, 50
@@ -46,20 +53,27 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_matches, 1, np.inf, "max_matches")
         messages.check_range(max_distance, 0, 2, "max_distance")
         messages.check_indices(request.recordings, "recordings", len(request.speech))
-        speech = self._reader.read(request.speech)
+        asked = {query.speech for query in request.queries}
+        long = {
+            n for n in request.recordings if asked and n not in asked and is_long(request.speech[n])
+        }
+        speech = self._reader.read(request.speech, left=long)
         queries = [query.window() for query in segments_of(request.queries, speech)]
-        recordings = [speech[n] for n in request.recordings]
-        blocks = search.blocks([query.spoken() for query in queries], recordings)
-        found, count = [(np.zeros((0, 4), np.int32), np.zeros(0, np.float32))], 0
-        for part in calls.compute(lambda b: search.search(b, max_matches, max_distance), blocks):
-            found.append(part)
-            count += len(part[0])
-            messages.check_count(count, MAX_MATCHES, "matches")
-        matches, nearness = map(np.concatenate, zip(*found, strict=True))
-        order = matches[:, 0].argsort(kind="stable")
+        finder = finding.Finder([query.spoken() for query in queries], max_matches, max_distance)
+
+        def parts() -> Iterator[finding.Matches]:
+            yield finder.in_whole([speech[n] for n in request.recordings])
+            for place, n in enumerate(request.recordings):
+                if n in long:
+                    yield finder.in_passing(
+                        self._reader.pieces(request.speech[n], queries[0]), place
+                    )
+
+        matches, nearness = finding.joined(parts())
+        order = np.lexsort((matches[:, 1], matches[:, 0]))
         return pb.SearchResponse(
             pairs=wire.pack(matches[order, :2], "<i4"),
-            seconds=wire.pack(search.with_pauses(matches[order], recordings) * FRAME_SECONDS),
+            seconds=wire.pack(matches[order, 2:] * FRAME_SECONDS),
             distances=wire.pack(nearness[order]),
         )
 

@@ -1,7 +1,8 @@
 """A request's speech as frames, from audio, from features or from the cache."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segmen
 
 MIN_SEGMENT_FRAMES, MAX_SEGMENT_FRAMES = 3, 1500
 MAX_TOTAL_FRAMES = 6 * 180_000
+_LONG_BYTES = 1 << 20
 
 
 class Reader:
@@ -25,14 +27,32 @@ class Reader:
         """Needed only by callers who send plain audio."""
         self._cache = FeatureCache()
 
-    def read(self, items: Sequence[pb.Speech], detail: bool = False) -> list[Frames]:
-        known = [None if item.HasField("audio") else self._features(item) for item in items]
-        plain = [item for item in items if item.HasField("audio")]
-        model = next((frames.model_id for frames in known if frames is not None), "")
-        encoded = iter(list(calls.overlap(lambda item: self._encode(item, detail, model), plain)))
-        speech = [next(encoded) if frames is None else frames for frames in known]
-        check_alike(speech)
-        return speech
+    def read(
+        self, items: Sequence[pb.Speech], detail: bool = False, left: Collection[int] = ()
+    ) -> list[Frames]:
+        """The audio in the places that are `left` is for `pieces`, and has no frames here."""
+        speech = {n: self._features(i) for n, i in enumerate(items) if not i.HasField("audio")}
+        model = next((frames.model_id for frames in speech.values()), "")
+        plain = [n for n in range(len(items)) if n not in speech and n not in left]
+        encoded = calls.overlap(lambda n: self._encode(items[n], detail, model), plain)
+        speech |= zip(plain, encoded, strict=True)
+        check_alike(read := list(speech.values()))
+        return [read[0].window(0, 0) if n in left else speech[n] for n in range(len(items))]
+
+    def pieces(self, item: pb.Speech, like: Frames) -> Iterator[Frames]:
+        """A file's frames as they are encoded, by the model of `like`."""
+        request, file = phoneme_pb2.StreamingRecognizeRequest, item.audio.file
+        config = phoneme_pb2.StreamingConfig(
+            whole_file=True, include_features=True, model=like.model_id
+        )
+        parts = (request(audio=file[n : n + _LONG_BYTES]) for n in range(0, len(file), _LONG_BYTES))
+        with about(messages.source(item.source)):
+            for reply in self.phoneme.converse(
+                self.phoneme.stub.StreamingRecognize,
+                itertools.chain([request(config=config)], parts),
+            ):
+                check_alike([like, frames := frames_of(reply.features)])
+                yield frames
 
     def _features(self, item: pb.Speech) -> Frames:
         if item.HasField("features"):
@@ -55,6 +75,11 @@ class Reader:
         with about(messages.source(item.source)):
             reply = self.phoneme.call(self.phoneme.stub.Recognize, request)
         return dataclasses.replace(frames_of(reply.features), source=item.source)
+
+
+def is_long(item: pb.Speech) -> bool:
+    """Whether it is a file that may hold more frames than should be in memory at once."""
+    return item.audio.HasField("file") and len(item.audio.file) > _LONG_BYTES
 
 
 def frames_of(features: common_pb2.SpeechFeatures) -> Frames:

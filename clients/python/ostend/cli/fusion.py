@@ -52,8 +52,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a model on labelled stretches of video."""
-    with output.skipping(as_json) as report, output.all_or_nothing(tokens, as_json):
-        on_bad = report if skip_bad else None
+    with output.skipping_if(skip_bad, tokens, as_json) as on_bad:
         with connect(server) as client, output.progress() as update:
             trained = client.fusion.train(
                 ostend.read_tokens(tokens, on_bad=on_bad),

@@ -50,8 +50,7 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn words from speech paired with pictures."""
-    with output.skipping(as_json) as report, output.all_or_nothing(events or "", as_json):
-        on_bad = report if skip_bad else None
+    with output.skipping_if(skip_bad, events or "", as_json) as on_bad:
         with connect(server) as client, output.progress() as update:
             lesson = None if events is None else _lesson(events, background, on_bad)
             learned = client.lexicon(lexicon).learn(

@@ -5,15 +5,18 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
 
 from ostend.errors import InputError, OstendError
+from ostend.skipping import OnBad
 
 Result = TypeVar("Result")
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_BAD_FILES = ("NO_FILE", "NOT_AUDIO", "NOT_AN_IMAGE", "NOT_VIDEO", "NO_OBJECT", "CLUTTERED")
 
 
 def plain(text: object) -> str:
@@ -140,6 +143,19 @@ def skipping(as_json: bool) -> Iterator[Callable[[str, InputError], None]]:
     yield on_bad
     if bad:
         raise typer.Exit(1)
+
+
+@contextlib.contextmanager
+def skipping_if(asked: bool, table: str, as_json: bool) -> Iterator[OnBad]:
+    """For a command that stores a whole table or none of it, unless it is `asked` to skip."""
+    itself = (f"{table}: ", f"{Path(table)}: ", f"{Path(table).absolute()}: ")
+    with skipping(as_json) as on_bad, all_or_nothing(table, as_json):
+        try:
+            yield on_bad if asked else None
+        except InputError as error:
+            if asked or error.reason not in _BAD_FILES or error.message.startswith(itself):
+                raise
+            raise InputError(error.reason, f"{error} (--skip-bad goes on without it)") from None
 
 
 def _fields(result: Any) -> dict[str, Any]:
