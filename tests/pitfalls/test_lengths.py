@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from ostend import Event, InputError, Pcm
 from ostend_services.media.tape import Tape
+from ostend_services.phoneme.recognizer import Recognizer
 from ostend_services.segment import finding
 from support import LESSON, RATE, samples_of, sound_file
 
@@ -52,6 +53,14 @@ def test_memory_does_not_follow_the_length(toys, client, talk, monkeypatch):
         assert seconds - 5 < heard[-1].end <= seconds
         lexicon.delete()
     assert (np.diff(peaks, axis=0) < 2e6).all()
+
+
+def test_a_recording_given_as_the_query_is_refused_unheard(client, monkeypatch):
+    monkeypatch.setattr(Recognizer, "push", lambda *_: pytest.fail("it was listened to"))
+    long = sound_file(np.zeros(602 * RATE), "flac", "flac")
+    for work in (lambda: client.search(long, []), lambda: client.compare([long, long])):
+        with pytest.raises(InputError, match="longer than 600 seconds"):
+            work()
 
 
 def test_events_in_any_order_are_cut_exactly(fresh, talk):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ostend.lexicon import Lexicon
     from ostend.tables import read_events, read_examples, read_tokens
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "AsyncClient",
     "Client",

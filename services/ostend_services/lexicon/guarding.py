@@ -1,6 +1,7 @@
 """Narrows words so that they are not heard in their counter-examples, or in the background."""
 
 import dataclasses
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,7 @@ _SHORT_OF, _MATCHES = 0.95, 20
 _OWN, _SUREST = 1.25, 0.25
 """A match within this multiple of the examples' own distance, or this share of the radius, is the
 word itself."""
+_settling = [threading.Lock() for _ in range(64)]
 
 
 def add(
@@ -51,6 +53,11 @@ def add(
 
 def settle(database: Database, name: str, ears: hearing.Hearing) -> list[str]:
     """Finish each word that has no ceiling yet. Returns warnings."""
+    with _settling[hash(name) % len(_settling)]:  # Every call that needs the words comes here.
+        return _settle(database, name, ears)
+
+
+def _settle(database: Database, name: str, ears: hearing.Hearing) -> list[str]:
     while True:  # If the words change meanwhile, start over.
         with database.read() as db:
             lexicon = store.find(db, name)

@@ -45,7 +45,9 @@ class Servicer(phoneme_pb2_grpc.PhonemeServiceServicer):
         detailed = (
             request.include_posteriors or request.include_spectrogram or request.include_detail
         )
-        limit = _MAX_SECONDS_IN_DETAIL if detailed else MAX_SECONDS
+        limit: float = _MAX_SECONDS_IN_DETAIL if detailed else MAX_SECONDS
+        if request.HasField("max_duration"):
+            limit = min(limit, wire.seconds(request.max_duration))
         posteriors, embeddings, speech, path = [], [], [], []
         for heard in _whole(recognizer, sound.decode(request.audio, limit)):
             _add_phones(reply.phones, heard.phones)

@@ -24,6 +24,7 @@ from ostend_services.segment.speech import (
     check_alike,
     frames_of,
     is_long,
+    limits_of,
     segment_of,
     segments_of,
 )
@@ -57,7 +58,7 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         long = {
             n for n in request.recordings if asked and n not in asked and is_long(request.speech[n])
         }
-        speech = self._reader.read(request.speech, left=long)
+        speech = self._reader.read(request.speech, limits_of(request.queries), left=long)
         queries = [query.window() for query in segments_of(request.queries, speech)]
         finder = finding.Finder([query.spoken() for query in queries], max_matches, max_distance)
 
@@ -128,7 +129,9 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         pairs = _pairs(request.pairs, count) if listed else np.argwhere(np.ones((count, count)))
         messages.check_count(len(pairs), MAX_MATCHES, "distances")
         kind = _MEASURES[request.distance]
-        speech = self._reader.read(request.speech, detail=kind is not distances.Warped)
+        speech = self._reader.read(
+            request.speech, limits_of(request.segments), kind is not distances.Warped
+        )
         measure = kind(segments_of(request.segments, speech))
         # Each ordered pair is measured once, and all that begin with one segment together.
         keys, places = np.unique(pairs @ [[count, 1], [1, count]], return_inverse=True)
@@ -152,7 +155,8 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
             raise BadInput("BAD_DISTANCE", "recurrences are found by the warped or HMM distance")
         by_phones = request.distance == pb.DISTANCE_HMM
         shared = phrases.shared_phrases if by_phones else recurrence.shared_stretches
-        speech = self._reader.read(request.speech, detail=by_phones)
+        limits = dict.fromkeys(range(len(request.speech)), MAX_UTTERANCE_FRAMES * FRAME_SECONDS)
+        speech = self._reader.read(request.speech, limits, by_phones)
         if max(map(len, speech), default=0) > MAX_UTTERANCE_FRAMES:
             raise OverLimit("AUDIO_TOO_LONG", "recurrences are found in speech of up to 2 minutes")
 
@@ -169,7 +173,8 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         )
 
     def Align(self, request: pb.AlignRequest, context: grpc.ServicerContext) -> pb.AlignResponse:
-        speech = self._reader.read(request.speech)
+        parts = (s for g in request.groups for s in (g.template, *g.members, *g.rivals))
+        speech = self._reader.read(request.speech, limits_of(parts))
         return pb.AlignResponse(
             alignments=calls.compute(lambda group: _align(group, speech), request.groups)
         )
@@ -185,8 +190,8 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
     def _new_bank(self, message: pb.LiveQueries) -> Bank:
         if len({query.id for query in message.queries}) < len(message.queries):
             raise BadInput("BAD_NAME", "each query needs an id of its own")
-        speech, queries = self._reader.read(message.speech), []
-        segments = segments_of([query.segment for query in message.queries], speech)
+        given, queries = [query.segment for query in message.queries], []
+        segments = segments_of(given, speech := self._reader.read(message.speech, limits_of(given)))
         for query, segment in zip(message.queries, segments, strict=True):
             messages.check_range(query.max_distance, 0, 2, "max_distance")
             messages.check_count(segment.frames.embeddings.shape[1], MAX_DIMENSIONS, "dimensions")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ostend_services.segment.frames import FRAME_SECONDS, Detail, Frames, Segmen
 
 MIN_SEGMENT_FRAMES, MAX_SEGMENT_FRAMES = 3, 1500
 MAX_TOTAL_FRAMES = 6 * 180_000
-_LONG_BYTES = 1 << 20
+_LONG_BYTES, _MAX_UNTRIMMED_SECONDS = 1 << 20, 600
 
 
 class Reader:
@@ -28,13 +28,20 @@ class Reader:
         self._cache = FeatureCache()
 
     def read(
-        self, items: Sequence[pb.Speech], detail: bool = False, left: Collection[int] = ()
+        self,
+        items: Sequence[pb.Speech],
+        limits: Mapping[int, float],
+        detail: bool = False,
+        left: Collection[int] = (),
     ) -> list[Frames]:
-        """The audio in the places that are `left` is for `pieces`, and has no frames here."""
+        """`limits` are in seconds, by place. The audio in the places that are `left` is for
+        `pieces`, and has no frames here."""
         speech = {n: self._features(i) for n, i in enumerate(items) if not i.HasField("audio")}
         model = next((frames.model_id for frames in speech.values()), "")
         plain = [n for n in range(len(items)) if n not in speech and n not in left]
-        encoded = calls.overlap(lambda n: self._encode(items[n], detail, model), plain)
+        encoded = calls.overlap(
+            lambda n: self._encode(items[n], detail, model, limits.get(n)), plain
+        )
         speech |= zip(plain, encoded, strict=True)
         check_alike(read := list(speech.values()))
         return [read[0].window(0, 0) if n in left else speech[n] for n in range(len(items))]
@@ -68,13 +75,23 @@ class Reader:
             raise Conflict("FEATURES_NOT_CACHED", "these features are not cached; send them again")
         return cached
 
-    def _encode(self, item: pb.Speech, detail: bool, model: str) -> Frames:
+    def _encode(self, item: pb.Speech, detail: bool, model: str, limit: float | None) -> Frames:
         request = phoneme_pb2.RecognizeRequest(
-            audio=item.audio, include_features=True, include_detail=detail, model=model
+            audio=item.audio,
+            include_features=True,
+            include_detail=detail,
+            model=model,
+            max_duration=wire.duration(limit) if limit else None,
         )
         with about(messages.source(item.source)):
             reply = self.phoneme.call(self.phoneme.stub.Recognize, request)
         return dataclasses.replace(frames_of(reply.features), source=item.source)
+
+
+def limits_of(segments: Iterable[pb.Segment]) -> dict[int, float]:
+    """A segment with no times is all of its recording's speech, so that cannot be very long."""
+    whole = (s for s in segments if not (s.HasField("end") or s.HasField("start")))
+    return {segment.speech: _MAX_UNTRIMMED_SECONDS for segment in whole}
 
 
 def is_long(item: pb.Speech) -> bool:

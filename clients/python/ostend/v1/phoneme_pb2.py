@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from ostend.v1 import common_pb2 as ostend_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/phoneme.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\xad\x01\n\x10RecognizeRequest\x12\x1f\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x18\n\x10include_features\x18\x02 \x01(\x08\x12\x1a\n\x12include_posteriors\x18\x03 \x01(\x08\x12\r\n\x05model\x18\x04 \x01(\t\x12\x1b\n\x13include_spectrogram\x18\x05 \x01(\x08\x12\x16\n\x0einclude_detail\x18\x06 \x01(\x08\"\x9a\x02\n\x11RecognizeResponse\x12 \n\x06phones\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Phone\x12+\n\x08\x64uration\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08model_id\x18\x03 \x01(\t\x12+\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\x12%\n\nposteriors\x18\x05 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12(\n\nutterances\x18\x06 \x03(\x0b\x32\x14.ostend.v1.Utterance\x12&\n\x0bspectrogram\x18\x07 \x01(\x0b\x32\x11.ostend.v1.Tensor\"]\n\tUtterance\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"b\n\x19StreamingRecognizeRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1a.ostend.v1.StreamingConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x85\x01\n\x0fStreamingConfig\x12$\n\x06\x66ormat\x18\x01 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\x12\x0f\n\x07interim\x18\x02 \x01(\x08\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\nwhole_file\x18\x04 \x01(\x08\x12\x18\n\x10include_features\x18\x05 \x01(\x08\"\xe5\x01\n\x1aStreamingRecognizeResponse\x12 \n\x06phones\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Phone\x12!\n\x07interim\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Phone\x12(\n\nutterances\x18\x03 \x03(\x0b\x32\x14.ostend.v1.Utterance\x12+\n\x08received\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\x08\x66\x65\x61tures\x18\x05 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\"\xaa\x01\n\x05Phone\x12\r\n\x05phone\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nconfidence\x18\x04 \x01(\x02\x12,\n\x0c\x61lternatives\x18\x05 \x03(\x0b\x32\x16.ostend.v1.Alternative\"0\n\x0b\x41lternative\x12\r\n\x05phone\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\"J\n\x1dPhonemeServiceDescribeRequest\x12\x1a\n\x12include_background\x18\x01 \x01(\x08\x12\r\n\x05model\x18\x02 \x01(\t\"\x88\x01\n\x1ePhonemeServiceDescribeResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.ostend.v1.PhonemeModel\x12\x0e\n\x06phones\x18\x02 \x03(\t\x12-\n\nbackground\x18\x03 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\"]\n\x0cPhonemeModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\t\x12-\n\nlook_ahead\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration2\xaf\x02\n\x0ePhonemeService\x12K\n\tRecognize\x12\x1b.ostend.v1.RecognizeRequest\x1a\x1c.ostend.v1.RecognizeResponse\"\x03\x90\x02\x01\x12j\n\x12StreamingRecognize\x12$.ostend.v1.StreamingRecognizeRequest\x1a%.ostend.v1.StreamingRecognizeResponse\"\x03\x90\x02\x01(\x01\x30\x01\x12\x64\n\x08\x44\x65scribe\x12(.ostend.v1.PhonemeServiceDescribeRequest\x1a).ostend.v1.PhonemeServiceDescribeResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17ostend/v1/phoneme.proto\x12\tostend.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x16ostend/v1/common.proto\"\xde\x01\n\x10RecognizeRequest\x12\x1f\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x10.ostend.v1.Audio\x12\x18\n\x10include_features\x18\x02 \x01(\x08\x12\x1a\n\x12include_posteriors\x18\x03 \x01(\x08\x12\r\n\x05model\x18\x04 \x01(\t\x12\x1b\n\x13include_spectrogram\x18\x05 \x01(\x08\x12\x16\n\x0einclude_detail\x18\x06 \x01(\x08\x12/\n\x0cmax_duration\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x9a\x02\n\x11RecognizeResponse\x12 \n\x06phones\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Phone\x12+\n\x08\x64uration\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08model_id\x18\x03 \x01(\t\x12+\n\x08\x66\x65\x61tures\x18\x04 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\x12%\n\nposteriors\x18\x05 \x01(\x0b\x32\x11.ostend.v1.Tensor\x12(\n\nutterances\x18\x06 \x03(\x0b\x32\x14.ostend.v1.Utterance\x12&\n\x0bspectrogram\x18\x07 \x01(\x0b\x32\x11.ostend.v1.Tensor\"]\n\tUtterance\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\"b\n\x19StreamingRecognizeRequest\x12,\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x1a.ostend.v1.StreamingConfigH\x00\x12\x0f\n\x05\x61udio\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x85\x01\n\x0fStreamingConfig\x12$\n\x06\x66ormat\x18\x01 \x01(\x0b\x32\x14.ostend.v1.PcmFormat\x12\x0f\n\x07interim\x18\x02 \x01(\x08\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\nwhole_file\x18\x04 \x01(\x08\x12\x18\n\x10include_features\x18\x05 \x01(\x08\"\xe5\x01\n\x1aStreamingRecognizeResponse\x12 \n\x06phones\x18\x01 \x03(\x0b\x32\x10.ostend.v1.Phone\x12!\n\x07interim\x18\x02 \x03(\x0b\x32\x10.ostend.v1.Phone\x12(\n\nutterances\x18\x03 \x03(\x0b\x32\x14.ostend.v1.Utterance\x12+\n\x08received\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12+\n\x08\x66\x65\x61tures\x18\x05 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\"\xaa\x01\n\x05Phone\x12\r\n\x05phone\x18\x01 \x01(\t\x12(\n\x05start\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12&\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nconfidence\x18\x04 \x01(\x02\x12,\n\x0c\x61lternatives\x18\x05 \x03(\x0b\x32\x16.ostend.v1.Alternative\"0\n\x0b\x41lternative\x12\r\n\x05phone\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x02\"J\n\x1dPhonemeServiceDescribeRequest\x12\x1a\n\x12include_background\x18\x01 \x01(\x08\x12\r\n\x05model\x18\x02 \x01(\t\"\x88\x01\n\x1ePhonemeServiceDescribeResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.ostend.v1.PhonemeModel\x12\x0e\n\x06phones\x18\x02 \x03(\t\x12-\n\nbackground\x18\x03 \x01(\x0b\x32\x19.ostend.v1.SpeechFeatures\"]\n\x0cPhonemeModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08model_id\x18\x02 \x01(\t\x12-\n\nlook_ahead\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration2\xaf\x02\n\x0ePhonemeService\x12K\n\tRecognize\x12\x1b.ostend.v1.RecognizeRequest\x1a\x1c.ostend.v1.RecognizeResponse\"\x03\x90\x02\x01\x12j\n\x12StreamingRecognize\x12$.ostend.v1.StreamingRecognizeRequest\x1a%.ostend.v1.StreamingRecognizeResponse\"\x03\x90\x02\x01(\x01\x30\x01\x12\x64\n\x08\x44\x65scribe\x12(.ostend.v1.PhonemeServiceDescribeRequest\x1a).ostend.v1.PhonemeServiceDescribeResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,27 +40,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PHONEMESERVICE'].methods_by_name['Describe']._loaded_options = None
   _globals['_PHONEMESERVICE'].methods_by_name['Describe']._serialized_options = b'\220\002\001'
   _globals['_RECOGNIZEREQUEST']._serialized_start=95
-  _globals['_RECOGNIZEREQUEST']._serialized_end=268
-  _globals['_RECOGNIZERESPONSE']._serialized_start=271
-  _globals['_RECOGNIZERESPONSE']._serialized_end=553
-  _globals['_UTTERANCE']._serialized_start=555
-  _globals['_UTTERANCE']._serialized_end=648
-  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_start=650
-  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_end=748
-  _globals['_STREAMINGCONFIG']._serialized_start=751
-  _globals['_STREAMINGCONFIG']._serialized_end=884
-  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_start=887
-  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_end=1116
-  _globals['_PHONE']._serialized_start=1119
-  _globals['_PHONE']._serialized_end=1289
-  _globals['_ALTERNATIVE']._serialized_start=1291
-  _globals['_ALTERNATIVE']._serialized_end=1339
-  _globals['_PHONEMESERVICEDESCRIBEREQUEST']._serialized_start=1341
-  _globals['_PHONEMESERVICEDESCRIBEREQUEST']._serialized_end=1415
-  _globals['_PHONEMESERVICEDESCRIBERESPONSE']._serialized_start=1418
-  _globals['_PHONEMESERVICEDESCRIBERESPONSE']._serialized_end=1554
-  _globals['_PHONEMEMODEL']._serialized_start=1556
-  _globals['_PHONEMEMODEL']._serialized_end=1649
-  _globals['_PHONEMESERVICE']._serialized_start=1652
-  _globals['_PHONEMESERVICE']._serialized_end=1955
+  _globals['_RECOGNIZEREQUEST']._serialized_end=317
+  _globals['_RECOGNIZERESPONSE']._serialized_start=320
+  _globals['_RECOGNIZERESPONSE']._serialized_end=602
+  _globals['_UTTERANCE']._serialized_start=604
+  _globals['_UTTERANCE']._serialized_end=697
+  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_start=699
+  _globals['_STREAMINGRECOGNIZEREQUEST']._serialized_end=797
+  _globals['_STREAMINGCONFIG']._serialized_start=800
+  _globals['_STREAMINGCONFIG']._serialized_end=933
+  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_start=936
+  _globals['_STREAMINGRECOGNIZERESPONSE']._serialized_end=1165
+  _globals['_PHONE']._serialized_start=1168
+  _globals['_PHONE']._serialized_end=1338
+  _globals['_ALTERNATIVE']._serialized_start=1340
+  _globals['_ALTERNATIVE']._serialized_end=1388
+  _globals['_PHONEMESERVICEDESCRIBEREQUEST']._serialized_start=1390
+  _globals['_PHONEMESERVICEDESCRIBEREQUEST']._serialized_end=1464
+  _globals['_PHONEMESERVICEDESCRIBERESPONSE']._serialized_start=1467
+  _globals['_PHONEMESERVICEDESCRIBERESPONSE']._serialized_end=1603
+  _globals['_PHONEMEMODEL']._serialized_start=1605
+  _globals['_PHONEMEMODEL']._serialized_end=1698
+  _globals['_PHONEMESERVICE']._serialized_start=1701
+  _globals['_PHONEMESERVICE']._serialized_end=2004
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class RecognizeRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     INCLUDE_SPECTROGRAM_FIELD_NUMBER: _builtins.int
     INCLUDE_DETAIL_FIELD_NUMBER: _builtins.int
+    MAX_DURATION_FIELD_NUMBER: _builtins.int
     include_features: _builtins.bool
     """Whether to return frame embeddings. Default: false."""
     include_posteriors: _builtins.bool
@@ -50,6 +51,10 @@ class RecognizeRequest(_message.Message):
     def audio(self) -> _common_pb2.Audio:
         """Required."""
 
+    @_builtins.property
+    def max_duration(self) -> _duration_pb2.Duration:
+        """Refuse a longer recording, without working through it. Default: the service's own limit."""
+
     def __init__(
         self,
         *,
@@ -59,10 +64,11 @@ class RecognizeRequest(_message.Message):
         model: _builtins.str = ...,
         include_spectrogram: _builtins.bool = ...,
         include_detail: _builtins.bool = ...,
+        max_duration: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "max_duration", b"max_duration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "include_detail", b"include_detail", "include_features", b"include_features", "include_posteriors", b"include_posteriors", "include_spectrogram", b"include_spectrogram", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "include_detail", b"include_detail", "include_features", b"include_features", "include_posteriors", b"include_posteriors", "include_spectrogram", b"include_spectrogram", "max_duration", b"max_duration", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

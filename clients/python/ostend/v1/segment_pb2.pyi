@@ -113,7 +113,9 @@ class Segment(_message.Message):
 
     @_builtins.property
     def end(self) -> _duration_pb2.Duration:
-        """From the start of that speech. Default: where its last sound of speech ends."""
+        """From the start of that speech. Default: where its last sound of speech ends. With neither time,
+        plain audio may last up to 10 minutes.
+        """
 
     def __init__(
         self,
