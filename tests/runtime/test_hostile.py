@@ -174,6 +174,14 @@ def outcome(channel, method, requests):
     return "OK", "OK"
 
 
+def test_a_long_file_with_a_query_that_points_nowhere(target):
+    method, file = METHODS["segment.Search"], sound_file(np.zeros(600_000))
+    request = message_factory.GetMessageClass(method.input_type)(
+        speech=[{"audio": {"file": file}}], queries=[{"speech": 7}], recordings=[0]
+    )
+    assert outcome(target[0], method, [request]) == ("INVALID_ARGUMENT", "BAD_INDEX")
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_a_spoiled_request_is_refused_or_answered(target, name):
     (channel, client, examples), method = target, METHODS[name]

@@ -1,7 +1,6 @@
 """Events, from their messages to rows in one transaction."""
 
 import functools
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,27 +8,24 @@ from collections.abc import Callable, Iterator, Sequence
 import sqlalchemy as sa
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from ostend import wire
 from ostend.v1 import common_pb2
 from ostend.v1 import lexicon_pb2 as pb
-from ostend_services.errors import BadInput, OverLimit, Refusal, about
+from ostend_services.errors import BadInput, OverLimit, about
 from ostend_services.lexicon import events, narration, schema, store
+from ostend_services.lexicon.cuts import MAX_EVENT_SECONDS, Cut, cuts_of
 from ostend_services.lexicon.intake import Intake
 from ostend_services.lexicon.store import Source
 from ostend_services.media import audio
-from ostend_services.media.tape import Tape
 from ostend_services.runtime import calls, messages, sound
 from ostend_services.runtime.skipping import Skips
 
-MAX_PICTURES, MAX_EVENT_PICTURES, MAX_EVENT_SECONDS = 50_000, 100, 120
+MAX_PICTURES, MAX_EVENT_PICTURES = 50_000, 100
 _BATCH_PICTURES, _BATCH_BYTES = 48, 16 << 20
 _YEAR_9999 = 253_370_764_800
 
 _Sources = list[Source | None]
 """None for one that was skipped."""
 _Job = Callable[[], _Sources]
-_Cut = tuple[int, float, audio.Samples]
-"""An event's place among its recording's, its start, and its sound."""
 
 
 class Observation:
@@ -158,11 +154,11 @@ class Observation:
                 self._show(list(event.pictures), event)
 
     def _cut(self, recording: pb.ObservedAudio) -> _Sources:
-        def encode(cut: _Cut) -> tuple[int, Source]:
+        def encode(cut: Cut) -> tuple[int, Source]:
             return cut[0], self._intake.recording(cut[2], recording.source, cut[1])
 
-        def counted() -> Iterator[_Cut]:
-            for cut in _cuts(recording, self._skips):
+        def counted() -> Iterator[Cut]:
+            for cut in cuts_of(recording, self._skips):
                 with self._counting:
                     self._seconds += len(cut[2]) / audio.RATE
                 events.check_seconds(self._seconds)
@@ -188,40 +184,3 @@ def seconds_of(moment: Timestamp) -> float:
     messages.check_range(moment.seconds, 0, _YEAR_9999, "a time in seconds since 1970")
     messages.check_range(moment.nanos, 0, 999_999_999, "a time's nanoseconds")
     return moment.seconds + moment.nanos / 1e9
-
-
-def _cuts(recording: pb.ObservedAudio, skips: Skips) -> Iterator[_Cut]:
-    """In the order of their starts, so that a long recording is never held whole."""
-    trying = functools.partial(skips.trying, recording.source, "a recording")
-    faults: list[Refusal] = []
-    starts = [wire.seconds(event.start) for event in recording.events]
-    with trying():
-        tape = Tape(sound.decode(recording.audio))
-        for n in sorted(range(len(starts)), key=starts.__getitem__):
-            event, start = recording.events[n], starts[n]
-            end = wire.seconds(event.end) if event.HasField("end") else math.inf
-            if not 0 <= start < end:
-                faults.append(
-                    BadInput("BAD_SPAN", f"an event cannot run from {start:g} to {end:g} s")
-                )
-                continue
-            samples = tape.cut(start, min(end, start + MAX_EVENT_SECONDS))
-            if fault := _fault(start, end, tape.seconds):
-                faults.append(fault)
-            else:
-                yield n, start, samples
-    for fault in faults:
-        with trying():
-            raise fault
-
-
-def _fault(start: float, end: float, length: float) -> Refusal | None:
-    """`length` need be right only if it is short of the event's end or of its limit."""
-    if min(end, length) - start > MAX_EVENT_SECONDS:
-        message = f"an event lasts over {MAX_EVENT_SECONDS} s; give a start and end within that"
-        return OverLimit("AUDIO_TOO_LONG", message)
-    try:
-        messages.span(start, length if math.isinf(end) else end, length)
-    except BadInput as error:
-        return error
-    return None

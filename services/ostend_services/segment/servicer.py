@@ -55,9 +55,8 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
         messages.check_range(max_distance, 0, 2, "max_distance")
         messages.check_indices(request.recordings, "recordings", len(request.speech))
         asked = {query.speech for query in request.queries}
-        long = {
-            n for n in request.recordings if asked and n not in asked and is_long(request.speech[n])
-        }
+        messages.check_indices(list(asked), "a segment's speech", len(request.speech))
+        long = {n for n in {*request.recordings} - asked if asked and is_long(request.speech[n])}
         speech = self._reader.read(request.speech, limits_of(request.queries), left=long)
         queries = [query.window() for query in segments_of(request.queries, speech)]
         finder = finding.Finder([query.spoken() for query in queries], max_matches, max_distance)
@@ -66,9 +65,8 @@ class Servicer(segment_pb2_grpc.SegmentServiceServicer):
             yield finder.in_whole([speech[n] for n in request.recordings])
             for place, n in enumerate(request.recordings):
                 if n in long:
-                    yield finder.in_passing(
-                        self._reader.pieces(request.speech[n], queries[0]), place
-                    )
+                    pieces = self._reader.pieces(request.speech[n], queries[0])
+                    yield finder.in_passing(pieces, place)
 
         matches, nearness = finding.joined(parts())
         order = np.lexsort((matches[:, 1], matches[:, 0]))
