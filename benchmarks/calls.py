@@ -36,9 +36,14 @@ SERVERS = {"serve": ["--metrics=off"], "studio": ["--no-browser"], "wyoming": ["
 
 
 def timed(*works, before=lambda: None, tries: int = 300) -> np.ndarray:
-    """(work, try), in ms. They are taken in turn, so that a slow spell falls on all alike."""
+    """(work, try), in ms. They are taken in turn, so that a slow spell falls on all alike.
+
+    A slow job gets three tries, unless it has used up half a minute.
+    """
     times, began = [], time.perf_counter()
-    while len(times) < tries * len(works) and time.perf_counter() - began < 1.5:
+    while len(times) < tries * len(works):
+        if time.perf_counter() - began > (1.5 if len(times) >= 3 * len(works) else 30):
+            break
         for work in works:
             before()
             start = time.perf_counter()

@@ -165,6 +165,12 @@ def test_only_the_first_run_says_what_it_prepares(tmp_path):
     assert [run.stderr for run in runs] == [COMPILING, ""]
 
 
+def test_a_table_lines_up_wide_scripts(cli, fresh):
+    fresh.teach([("水水水", DOG_SENTENCE), ("abcdef", FISH_SENTENCE)])
+    head, _, wide, narrow = cli("words", "-l", fresh.name).out.splitlines()
+    assert head.index("score") == narrow.index("1.00") == wide.index("1.00") + 3
+
+
 def test_compare_goes_on_past_a_bad_file(cli):
     files = [str(DOG_SENTENCE), "gone.wav", str(DOG), str(FISH_SENTENCE)]
     run = cli("compare", *files, "--json")

@@ -8,13 +8,16 @@ import shutil
 import sys
 from pathlib import Path
 
+from ostend.loading import uncollected
+
 
 def main(folder: str, home: str) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # It is read when numpy is first imported.
-    from ostend_services.runtime import logs
-    from ostend_services.runtime.server import Server
-    from ostend_services.runtime.settings import Settings
+    with uncollected():
+        from ostend_services.runtime import logs
+        from ostend_services.runtime.server import Server
+        from ostend_services.runtime.settings import Settings
 
     logs.configure("warning", for_people=True)
     model = os.environ.get("OSTEND_PHONEME_MODEL")

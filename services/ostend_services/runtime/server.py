@@ -16,6 +16,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from ostend import wire
+from ostend.loading import uncollected
 from ostend.reaching import host_and_port
 from ostend_services.errors import BadInput, Unavailable
 from ostend_services.runtime import handlers, logs
@@ -95,7 +96,8 @@ class Server:
     def _servicer(self, name: str) -> object:
         with self._loading:
             if name not in self._servicers:
-                module = importlib.import_module(f"ostend_services.{name}.servicer")
+                with uncollected():
+                    module = importlib.import_module(f"ostend_services.{name}.servicer")
                 self._servicers[name] = module.Servicer(self._settings)
         return self._servicers[name]
 

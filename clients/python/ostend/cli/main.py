@@ -1,5 +1,6 @@
 """Gathers the commands, and turns an error into one line and an exit status."""
 
+import contextlib
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ import typer
 
 from ostend import OstendError, __version__
 from ostend.cli import events, fusion, keeping, lexicon, output, phones, segments, shapes, spotting
+from ostend.loading import uncollected
 
 
 def _version(wanted: bool) -> None:
@@ -18,11 +20,13 @@ def _version(wanted: bool) -> None:
 
 
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Learn a person's own words from speech paired with pictures, then recognise them."""
+    context.obj.close()
 
 
 def main() -> None:
@@ -58,7 +62,9 @@ def main() -> None:
             app.command(name)(command)
         app.add_typer(fusion.app, name="fusion")
     try:
-        app(prog_name="ostend")
+        with contextlib.ExitStack() as starting:  # It ends when the command begins.
+            starting.enter_context(uncollected())
+            app(prog_name="ostend", obj=starting)
     except OstendError as error:
         output.complain(error.message)
         sys.exit(1)

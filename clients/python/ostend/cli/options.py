@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ostend.errors import OstendError
+from ostend.loading import uncollected
 from ostend.local import LocalServer
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ Box = Annotated[
 
 def connect(server: str | None, home: Path | None = None) -> "Client":
     target = server or LocalServer(home)  # It starts up while this process imports gRPC.
-    from ostend.client import Client
+    with uncollected():
+        from ostend.client import Client
 
     return Client(target)
 

@@ -1,9 +1,12 @@
 """Tables and progress for people, and JSON lines for programs."""
 
 import contextlib
+import itertools
 import json
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +19,7 @@ from ostend.skipping import OnBad
 Result = TypeVar("Result")
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_GAP, _NARROWEST = "   ", 20
 _BAD_FILES = ("NO_FILE", "NOT_AUDIO", "NOT_AN_IMAGE", "NOT_VIDEO", "NO_OBJECT", "CLUTTERED")
 
 
@@ -33,17 +37,25 @@ def print_json(value: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """Only the last column is folded, and only to fit a terminal."""
+    from rich.cells import cell_len
 
-    columns = (Column(header, overflow="fold") for header in headers)
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(f"{c:.2f}" if isinstance(c, float) else plain(c)) for c in row))
-    if table.rows:
-        Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    body = [[f"{c:.2f}" if isinstance(c, float) else plain(c) for c in row] for row in rows]
+    if not body:
+        return
+    columns = itertools.zip_longest(headers, *body, fillvalue="")
+    widths = [max(map(cell_len, column)) for column in columns]
+    indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
+    screen = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    room = screen - indent if screen - indent >= _NARROWEST else sys.maxsize
+
+    def line(cells: Sequence[str]) -> str:
+        padded = [c + " " * (width - cell_len(c)) for c, width in zip(cells, widths, strict=False)]
+        if len(cells) == len(widths) and len(cells[-1]) > room:
+            padded[-1] = f"\n{' ' * indent}".join(textwrap.wrap(cells[-1], room))
+        return _GAP.join(padded).rstrip()
+
+    print(line(headers), "-" * min(screen, indent + widths[-1]), *map(line, body), sep="\n")
 
 
 def print_results(
