@@ -133,7 +133,7 @@ class Bench:
     def measure(self, job: Job, size: str) -> None:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # Its peak memory starts afresh.
         cells = dict.fromkeys(
-            ("calls", "work", "added", "outside", "sdk", "cli", "cores", "alone"), ""
+            ("calls", "work", "added", "outside", "sdk", "cli", "cores", "alone", "its"), ""
         )
         job.before()
         with noting() as made:
@@ -147,8 +147,8 @@ class Bench:
             cells["sdk"] = np.median(sdk) if sdk else ""
         if job.command:
             cells["cli"], cells["cores"] = self.command(job, OSTEND_SERVER=self.address)
-        if job.command and size == "small":
-            cells["alone"], _ = self.command(job, OSTEND_HOME=self.home)
+        if job.command and (size == "small" or job.name.endswith("many")):
+            cells["alone"], cells["its"] = self.command(job, OSTEND_HOME=self.home)
         row(job.name, size, *cells.values(), peak_megabytes(self.pid))
 
     def starting(self, name: str) -> int:
@@ -189,6 +189,7 @@ def main() -> None:
             "CLI",
             "Cores",
             "CLI, no server",
+            "Its cores",
             "Peak MB",
         )
         heading("ms", "Size", *columns)

@@ -216,8 +216,9 @@ def fused(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
 
 def trained(client: ostend.Client, size: int, folder: Path) -> Iterator[Job]:
     """These need torch. DINOv2 has its true size, but random weights."""
-    from transformers import Dinov2Config, Dinov2Model
+    from transformers import Dinov2Config, Dinov2Model, logging
 
+    logging.disable_progress_bar()
     said = [[path, path.stem.replace("-", " ")] for path in LESSON.glob("new/*.opus")]
     corpus, work = table(folder / "corpus.csv", "audio text", said), folder / "run"
     options = ["--net=small", f"--steps={size}", f"--work={work}", f"--out={folder / 'model'}"]

@@ -3,9 +3,12 @@
 import stat
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import pytest
 
 from ostend import Client
 from ostend.local import LocalServer
@@ -64,3 +67,12 @@ print(type(client.lexicons()).__name__)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=100)
     assert done.stdout.split() == ["FORKED", "list"]
+
+
+@pytest.mark.parametrize("name", ["a,b", "c#d?e%41 é", "x" * 100])
+def test_any_temporary_folder_will_do(name, tmp_path, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        (folder := Path(short, name)).mkdir()
+        monkeypatch.setattr(tempfile, "tempdir", str(folder))
+        with Client(home=tmp_path) as client:
+            assert client.lexicons() == []

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ostend import bulk, inputs, phonemes, segments, shapes
+from ostend import inputs, phonemes, segments, shapes, spreading
 from ostend.connection import Connection
 from ostend.errors import InputError
 from ostend.fusion import Fusion
@@ -57,7 +57,12 @@ class Client:
         self, recordings: Iterable[inputs.Audio], *, model: str = ""
     ) -> Iterator[Recognition | InputError]:
         """`phones` for many recordings at once. A bad one gives its error in its place."""
-        return bulk.each(lambda audio: self.phones(audio, model=model), recordings)
+        return spreading.each(
+            self._connection,
+            ["phoneme"],
+            lambda via, audio: phonemes.recognize(via, audio, model),
+            recordings,
+        )
 
     def stream_phones(
         self, chunks: Iterable[inputs.Pcm], *, model: str = "", interim: bool = False

@@ -70,26 +70,25 @@ class Connection:
             raise OstendError("BAD_TOKEN", "a token is printable ASCII")
         self._metadata = [("authorization", f"Bearer {token}")] if token else []
         server = server or os.environ.get("OSTEND_SERVER") or LocalServer(home)
-        self._local = server if isinstance(server, LocalServer) else None
+        self.local = server if isinstance(server, LocalServer) else None
         self._address = server.address if isinstance(server, LocalServer) else server
         self._timeout, self._process = timeout, os.getpid()
         self._closed = False
         self._stubs: dict[Any, Any] = {}
         self._lock = threading.Lock()
-        if self._local:
-            self._local.wait_until_ready()
+        if self.local:
+            self.local.wait_until_ready()
         self._channel = wire.connect(self._address, tls or Tls.from_environment())
 
-    @property
-    def is_private(self) -> bool:
-        return self._local is not None
+    def to(self, server: LocalServer) -> "Connection":
+        return Connection(server, None, self._timeout, None, None)
 
     def close(self) -> None:
         self._closed = True
         if os.getpid() == self._process:
             self._channel.close()
-        if self._local:
-            self._local.close()
+        if self.local:
+            self.local.close()
 
     def stub(self, kind: Callable[[grpc.Channel], Any]) -> Any:
         if os.getpid() != self._process:  # gRPC would hang.
@@ -136,11 +135,11 @@ class Connection:
         if reason:
             kind = ServerError if reason == "BUSY" else _KINDS.get(code, ServerError)
             return kind(reason, error.details() or reason)
-        server = "the local server" if self._local else f"the server at {self._address}"
+        server = "the local server" if self.local else f"the server at {self._address}"
         if code == grpc.StatusCode.UNAVAILABLE:
             advice = (
                 ""
-                if self._local
+                if self.local
                 else "; check the address and its TLS, and that `ostend serve` is running"
             )
             return ServerError("UNREACHABLE", f"{server} cannot be reached{advice}")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ostend import bulk, inputs, lessons, outputs, results, resuming, wire
+from ostend import bulk, inputs, lessons, outputs, results, resuming, spreading, wire
 from ostend.connection import Connection
 from ostend.errors import InputError, ServerError
 from ostend.lessons import Event, Example, Narration
@@ -165,7 +165,12 @@ class Lexicon:
     ) -> Iterator[list[HeardWord] | InputError]:
         """`listen` for many recordings at once. A bad one gives its error in its place."""
         names = _names(words)
-        return bulk.each(lambda audio: self.listen(audio, best=best, words=names), recordings)
+
+        def heard(via: Connection, audio: inputs.Audio) -> list[HeardWord]:
+            return Lexicon(via, self.name).listen(audio, best=best, words=names)
+
+        services = ["phoneme", "segment", "lexicon"]
+        return spreading.each(self._connection, services, heard, recordings)
 
     def listen_live(
         self, chunks: Iterable[inputs.Pcm], *, words: Iterable[str] = ()

@@ -49,7 +49,7 @@ class Stream:
                 asked = error.reason in ("DRAINING", "MODEL_CHANGED")
                 if asked or answered or time.monotonic() - began > _CONNECT_SECONDS:
                     deadline = time.monotonic() + PATIENCE_SECONDS
-                hopeless = error.reason in _FINAL or self._connection.is_private
+                hopeless = error.reason in _FINAL or self._connection.local
                 if not asked and (hopeless or time.monotonic() > deadline):
                     raise
             resumed = True

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ostend import bulk, inputs, wire
+from ostend import inputs, spreading, wire
 from ostend.connection import Connection
 from ostend.errors import InputError
 from ostend.results import Match
@@ -24,16 +24,16 @@ def search(
     )
     template = connection.call(stub.Align, request).alignments[0].average
 
-    def matches(audio: inputs.Audio) -> list[Match]:
+    def matches(via: Connection, audio: inputs.Audio) -> list[Match]:
         speech = [pb.Speech(features=template), _speech(audio)]
         request = pb.SearchRequest(
             speech=speech, queries=[whole], recordings=[1], max_matches=count
         )
-        reply = connection.call(stub.Search, request)
+        reply = via.call(via.stub(SegmentServiceStub).Search, request)
         found = np.column_stack([wire.unpack(reply.seconds), 1 - wire.unpack(reply.distances)])
         return [Match(*row) for row in found.astype(float).round(3).tolist()]
 
-    return bulk.each(matches, recordings)
+    return spreading.each(connection, ["phoneme", "segment"], matches, recordings)
 
 
 def compare(

@@ -57,7 +57,7 @@ class Server:
     def load(self) -> None:
         """Load every service now, and then report healthy."""
         for name in self._settings.services:
-            self._servicer(name)
+            self.servicer(name)
         for name in ("", *self._names):
             self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
 
@@ -86,14 +86,14 @@ class Server:
     def _add(self, name: str) -> str:
         contract = importlib.import_module(f"ostend.v1.{name}_pb2").DESCRIPTOR
         (service,) = contract.services_by_name.values()
-        servicer: Callable[[], object] = lambda: self._servicers.get(name) or self._servicer(name)  # noqa: E731
+        servicer: Callable[[], object] = lambda: self._servicers.get(name) or self.servicer(name)  # noqa: E731
         self._services[name] = handlers.Service(
             service, servicer, self._tokens, self._settings.idle_seconds
         )
         self._server.add_generic_rpc_handlers([self._services[name].handler])
         return str(service.full_name)
 
-    def _servicer(self, name: str) -> object:
+    def servicer(self, name: str) -> object:
         with self._loading:
             if name not in self._servicers:
                 with uncollected():

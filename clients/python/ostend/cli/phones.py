@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import threading
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -49,19 +48,18 @@ def phones(
         from ostend import bulk, notation
 
         @output.writing()
-        def recognise(file: str) -> "Recognition":
+        def written(file: str, found: Any) -> "Recognition | InputError":
+            if isinstance(found, InputError):
+                return found
             if (textgrid or plot) and names[Path(file).stem] > 1:
-                raise InputError(
-                    "NAME_TAKEN", "another of the files would give output of the same name"
-                )
-            analysis = client.analyse(file, model=model) if plot else None
-            heard = analysis.recognition if analysis else client.phones(file, model=model)
+                message = "another of the files would give output of the same name"
+                return InputError("NAME_TAKEN", message)
+            heard: Recognition = found.recognition if plot else found
             try:
-                if plot and analysis:
+                if plot:
                     from ostend.plot import draw
 
-                    with _drawing:
-                        draw(analysis, _place(plot, file, ".phones.png"), ipa)
+                    draw(found, _place(plot, file, ".phones.png"), ipa)
                 if textgrid:
                     # People correct TextGrids by hand, so one is never replaced unasked.
                     with _place(textgrid, file, ".TextGrid").open(
@@ -69,22 +67,16 @@ def phones(
                     ) as out:
                         out.write(notation.textgrid(heard, ipa))
             except FileExistsError as error:
-                raise InputError(
-                    "EXISTS", f"{error.filename} exists; --force replaces a TextGrid"
-                ) from None
+                return InputError("EXISTS", f"{error.filename} exists; --force replaces a TextGrid")
             return dataclasses.replace(heard, phones=_spelled(heard.phones, ipa))
 
-        output.report(
-            files,
-            bulk.each(recognise, files),
-            as_json,
-            vars,
-            ["start", "end", "phones"],
-            _utterance_rows,
+        results = (
+            bulk.each(lambda file: client.analyse(file, model=model), files)
+            if plot
+            else client.phones_each(files, model=model)
         )
-
-
-_drawing = threading.Lock()  # Matplotlib is not safe across threads.
+        headers = ["start", "end", "phones"]
+        output.report(files, map(written, files, results), as_json, vars, headers, _utterance_rows)
 
 
 def _place(folder: Path, file: str, suffix: str) -> Path:
