@@ -11,6 +11,7 @@ from ostend.v1 import lexicon_pb2 as pb
 from ostend.v1 import lexicon_pb2_grpc
 from ostend_services.lexicon import words
 from ostend_services.phoneme.model import BUNDLED
+from ostend_services.runtime import helpers
 from support import BLANK_IMAGE, DOG_SENTENCE, LESSON, refused, served
 
 
@@ -87,6 +88,7 @@ def test_a_lexicon_outlasts_new_models(tmp_path, events, monkeypatch):
         lexicon.teach([("all of it", LESSON / "new/who-threw-the-ball-so-far.opus")])
         before = lexicon.words()
     monkeypatch.setattr("ostend_services.shape.encoder.MODEL_ID", "outline-next")
+    monkeypatch.setattr(helpers, "WORTH_SECONDS", float("inf"))  # A helper would keep the old id.
     with served(tmp_path, phoneme_model=BUNDLED / "paper") as client:
         lexicon = client.lexicon()
         heard = lexicon.listen(LESSON / "new/who-threw-the-ball-so-far.opus")
