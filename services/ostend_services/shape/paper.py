@@ -61,12 +61,20 @@ def set_distances(queries: Sets, some: range, references: Sets) -> Floats:
 
 @compiled
 def _best_sums(views: Floats, rows: np.ndarray, columns: np.ndarray) -> Floats:
+    """With fewer matches than are wanted, their sum is scaled up."""
     found = np.empty((len(rows) - 1, len(columns) - 1), np.float32)
+    best = np.empty(BEST_MATCHES, np.float32)
     for q in range(len(rows) - 1):
         for r in range(len(columns) - 1):
-            matches = views[rows[q] : rows[q + 1], columns[r] : columns[r + 1]]
-            if matches.size == 1:
-                found[q, r] = BEST_MATCHES * matches[0, 0]
-            else:
-                found[q, r] = BEST_MATCHES * np.sort(matches.flatten())[:BEST_MATCHES].mean()
+            count, total = 0, 0.0
+            for i in range(rows[q], rows[q + 1]):
+                for j in range(columns[r], columns[r + 1]):
+                    match = views[i, j]
+                    for place in range(count):
+                        best[place], match = min(best[place], match), max(best[place], match)
+                    if count < BEST_MATCHES:
+                        best[count], count = match, count + 1
+            for place in range(count):
+                total += best[place]
+            found[q, r] = total * BEST_MATCHES / count
     return found

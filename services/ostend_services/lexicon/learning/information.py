@@ -62,7 +62,7 @@ def maximise(
     `explained` event, whose thing another word has named, earns nothing. If `only_best`, a
     candidate that cannot be the best may be given 0, which is much quicker.
     """
-    given = ranking.events, ranking.counts, origins, scenes, rings, explained
+    given = ranking.events, ranking.counts, origins, scenes, np.bincount(scenes), rings, explained
     return Peak(*_maximise(*given, _n_log_n(len(scenes)), only_best))
 
 
@@ -117,6 +117,7 @@ def _maximise(
     counts: Ints,
     origins: Ints,
     scenes: Ints,
+    shown: Ints,
     rings: Ints,
     explained: Flags,
     n_log_n: Floats,
@@ -125,7 +126,7 @@ def _maximise(
     best, floor = np.zeros(len(origins)), 0.0
     hits, radii = np.zeros(len(origins), np.int64), np.zeros(len(origins), np.int64)
     seen, both, spent = np.zeros(_LANES, "f4"), np.zeros(_LANES, "f4"), np.zeros(_LANES, "f4")
-    hopes, events, shown = np.zeros(_LANES, "f4"), len(scenes) - 1, np.bincount(scenes)
+    hopes, events = np.zeros(_LANES, "f4"), len(scenes) - 1
     for c in range(len(origins)):
         ring_of = rings[scenes[origins[c]]]
         seen[:], both[:], spent[:], matched = 0, 0, 0, 0
@@ -139,7 +140,8 @@ def _maximise(
                 continue
             matched, first = matched + 1, np.int32(ring_of[scenes[event]])
             if explained[event]:
-                spent[first:] += 1
+                for lane in range(first, _LANES):  # `+=` on a slice takes seconds to compile.
+                    spent[lane] += 1
                 continue
             bar, hopeful = np.float32(max(best[c], floor)), False
             for lane in range(_LANES):
