@@ -2,6 +2,8 @@ import json
 import queue
 import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 import urllib.request
@@ -169,6 +171,24 @@ def test_serve_counts_logs_and_drains(speech):
             len(speech) / audio.RATE, abs=1e-3
         )
         assert process.wait(30) == 0
+
+
+SIGNALLED_AT_EVERY_STEP = """
+import pathlib, signal, sys
+from ostend_services.runtime import server, settings
+
+def load(_):
+    sys.setprofile(lambda *_: signal.raise_signal(signal.SIGTERM))
+
+server.Server.load = load
+server.serve(settings.Settings(pathlib.Path(), ("shape",), listen="127.0.0.1:0", metrics="off"))
+sys.setprofile(None)
+"""
+
+
+def test_a_signal_stops_the_server_whichever_lock_it_holds(tmp_path):
+    arguments = [sys.executable, "-c", SIGNALLED_AT_EVERY_STEP]
+    assert subprocess.run(arguments, cwd=tmp_path, timeout=30).returncode == 0
 
 
 def test_a_taken_port_is_refused_in_one_line():

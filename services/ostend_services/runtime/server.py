@@ -7,6 +7,7 @@ import ipaddress
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,9 +105,9 @@ class Server:
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
-    stopping = threading.Event()
+    signals: list[int] = []  # A handler must take no lock: the code that it interrupts may hold it.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, lambda received, _: signals.append(received))
     if "lexicon" in settings.services:  # A quick call must not wait long for the learner to yield.
         sys.setswitchinterval(0.001)
     server = Server(settings)
@@ -115,8 +116,8 @@ def serve(settings: Settings) -> None:
         server.load()
         gc.freeze()  # Else each full collection would walk every module, and hold up all calls.
         logs.info("serving", services=settings.services, address=server.address, metrics=metrics)
-        while not stopping.wait(0.1):  # A signal that lands on another thread wakes nobody.
-            pass
+        while not signals:  # One that lands on another thread wakes nobody.
+            time.sleep(0.1)
         logs.info("draining", grace_seconds=settings.grace_seconds)
     finally:
         server.drain(settings.grace_seconds)

@@ -77,8 +77,8 @@ def until_interrupted() -> Iterator["Pcm"]:
     stop = threading.Event()
 
     def finish(*_: object) -> None:
-        stop.set()
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        stop.set()  # Last, or a second Ctrl-C could wait here for the lock that the first holds.
 
     signal.signal(signal.SIGINT, finish)
     if sys.stderr.isatty():
