@@ -20,6 +20,7 @@ from ostend_services import errors
 from ostend_services.runtime import calls, logs, metrics, yielding
 from ostend_services.runtime.access import Tokens
 from ostend_services.runtime.cpu import cores
+from ostend_services.runtime.crowding import Forecast
 from ostend_services.runtime.inbox import Inbox
 
 MAX_STREAMS = 256
@@ -72,6 +73,9 @@ class Service:
         finally:
             self._calls[stream].remove(call)
 
+    def single_calls(self) -> int:
+        return len(self._calls[False])
+
     def end_live_streams(self) -> None:
         for call in self._calls[True].copy():
             if call.inbox and call.offset is not None:
@@ -92,6 +96,7 @@ class Method:
         )
         self._seconds = metrics.SECONDS.labels(*self._labels)
         self._handled = functools.cache(self._counter)
+        self._forecast = Forecast(service.single_calls)
         # Parsing is done here and not by gRPC, which answers INTERNAL to a malformed message.
         self.handler = make(self._stream if method.server_streaming else self._unary)
 
@@ -129,6 +134,7 @@ class Method:
     def _unary(self, request: bytes, context: grpc.ServicerContext) -> bytes:
         with (
             self._serving(context),
+            self._forecast.within(calls.current.get().timeout()),
             contextlib.nullcontext() if calls.current.get().background else yielding.urgent(),
         ):
             return self._serialise(self._body(self._parse(request), context))
