@@ -8,13 +8,16 @@ import numpy as np
 from ostend_services.lexicon.learning import chance
 from ostend_services.lexicon.learning.information import Peak, Ranking, maximise
 from ostend_services.lexicon.learning.lesson import VISUAL_RADII, Lesson
-from ostend_services.lexicon.learning.polishing import Found, polish
+from ostend_services.lexicon.learning.polishing import Found, best_part, polish
 from ostend_services.lexicon.learning.splitting import split
 from ostend_services.lexicon.speech import Acoustics, Flags, Ints, Speech
 
 _SECOND_NAME, _OF_THE_FIRST = 0.01, 0.25
 """A thing's further name must pass as a lone word would, and have this share of the evidence that
 its first name has. Else, in a long lesson, every word of a much repeated sentence would be one."""
+_NEAR_MISS = 0.25
+"""If chance gives its evidence less often than this, a further name may pass by a part of its
+candidate. One that holds a neighbour misses the sayings without it, and two names have few each."""
 _BRIEF = 3
 """In events."""
 _IN_VAIN = 10
@@ -62,20 +65,25 @@ def choose(
     explained, untried = np.zeros(len(lesson.scenes), bool), allowed.copy()
     peak, homes = pool.only(untried).peak(lesson), lesson.scenes[pool.origins]
     luck = chance.measure(lesson, pool.ranking, pool.origins, doubt, float(peak.evidence.max()))
-    further_bar = np.zeros(len(lesson.distances))  # For each scene that has a name.
+    further_bar, near_bar = np.zeros((2, len(lesson.distances)))  # For each scene that has a name.
     firsts: list[tuple[float, Found]] = []
     further: list[Found] = []
     tried = 0
     while tried < _IN_VAIN + 2 * (len(firsts) + len(further)):
-        untried &= peak.evidence > further_bar[homes]
+        untried &= peak.evidence > near_bar[homes]
         if not untried.any():
             break
-        best, tried = int((peak.evidence * untried).argmax()), tried + 1
+        best = int((peak.evidence * untried).argmax())
         evidence, untried[best] = float(peak.evidence[best]), False
         credit = evidence + luck.relief(float((further_bar[homes[allowed]] == 0).mean()))
         if credit <= luck.bar(chance.FALSE_SHARE * (len(firsts) + 5)):
             break
-        polished = polish(lesson, acoustics, pool.templates[best], pool.origins[best], explained)
+        candidate = (pool.templates[best], pool.origins[best], explained)
+        if evidence <= further_bar[homes[best]]:
+            *_, evidence = best_part(lesson, acoustics, *candidate)
+            if evidence <= further_bar[homes[best]]:
+                continue
+        polished, tried = polish(lesson, acoustics, *candidate), tried + 1
         if polished is None:
             continue
         if parted := split(polished[0], lesson, acoustics):
@@ -90,8 +98,9 @@ def choose(
             untried &= ~pool.mostly_in(said, peak)
             continue
         explained |= said
-        bar = max(luck.bar(_SECOND_NAME), _OF_THE_FIRST * evidence)
-        further_bar = np.maximum(further_bar, bar * _claimed(word, lesson))
+        claimed, share = _claimed(word, lesson), _OF_THE_FIRST * evidence
+        further_bar = np.maximum(further_bar, claimed * max(luck.bar(_SECOND_NAME), share))
+        near_bar = np.maximum(near_bar, claimed * max(luck.bar(_NEAR_MISS), share))
         peak = pool.only(untried).peak(lesson, explained, further_bar > 0)
     real = luck.real([credit for credit, _ in firsts])
     return [word for _, word in firsts[:real]] + further

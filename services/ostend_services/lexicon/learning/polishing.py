@@ -70,7 +70,7 @@ def polish(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
 ) -> tuple[Found, Flags] | None:
     """The word, and the events that it explains. None if too few sayings agree on it."""
-    matches, heard, inside, first = _best_part(lesson, acoustics, template, origin, explained)
+    matches, heard, inside, first = best_part(lesson, acoustics, template, origin, explained)
     examples: list[Span] = []
     most = _KEPT_AT_FIRST * first
     for _ in range(_ROUNDS):
@@ -85,9 +85,7 @@ def polish(
         if len(cuts) < 3:
             break
         template = acoustics.average([cuts])[0].speech
-        matches, heard, within, evidence = _best_part(
-            lesson, acoustics, template, origin, explained
-        )
+        matches, heard, within, evidence = best_part(lesson, acoustics, template, origin, explained)
         if evidence < _KEPT * most:  # This cut has lost sayings, and more rounds would lose more.
             break
         settled = _alike(examples, cuts)
@@ -170,7 +168,7 @@ def _alike(old: Sequence[Span], new: Sequence[Span]) -> bool:
     )
 
 
-def _best_part(
+def best_part(
     lesson: Lesson, acoustics: Acoustics, template: Speech, origin: int, explained: Flags
 ) -> tuple[Matches, Flags, Flags, float]:
     """The matches of the most telling part, what lies within its radii, and its evidence.
