@@ -27,6 +27,10 @@ from ostend_services.lexicon.speech import (
 
 _MEMBERS = 32
 _ROUNDS, _KEPT, _KEPT_AT_FIRST = 3, 0.94, 0.75
+_NARROWED, _LEAD = 0.85, 1.25
+"""If the last round has under this share of an earlier one's sayings, for each event about its
+things, it may have kept only those with one neighbour and cut that in. The earlier one is the word
+if it tells this many times as much: more examples alone gain a little, as each matches itself."""
 _RIVALS, _PERHAPS_TRUE = 30, 0.03
 
 
@@ -72,6 +76,7 @@ def polish(
     """The word, and the events that it explains. None if too few sayings agree on it."""
     matches, heard, inside, first = best_part(lesson, acoustics, template, origin, explained)
     examples: list[Span] = []
+    rounds: list[tuple[list[Span], Flags, Flags]] = []
     most = _KEPT_AT_FIRST * first
     for _ in range(_ROUNDS):
         scenes = meaning.named_scenes(lesson.scenes, heard, inside)
@@ -90,10 +95,23 @@ def polish(
             break
         settled = _alike(examples, cuts)
         examples, inside, most = cuts, within, max(most, evidence)
+        rounds.append((examples, scenes, inside))
         if settled:
             break
     if not examples:
         return None
+    word = _word(lesson, acoustics, examples, scenes, inside)
+    shares = [len(sayings) / things[lesson.scenes].sum() for sayings, things, _ in rounds]
+    if word and shares and shares[-1] < _NARROWED * max(shares):
+        fuller = _word(lesson, acoustics, *rounds[int(np.argmax(shares))])
+        if fuller and fuller[0].bits > _LEAD * word[0].bits:
+            return fuller
+    return word
+
+
+def _word(
+    lesson: Lesson, acoustics: Acoustics, examples: Sequence[Span], scenes: Flags, inside: Flags
+) -> tuple[Found, Flags] | None:
     template, radius, distances = fit(examples, lesson.utterances, scenes[lesson.scenes], acoustics)
     heard = distances <= radius
     scenes = meaning.named_scenes(lesson.scenes, heard, inside | scenes)
