@@ -103,7 +103,7 @@ def choose(
         near_bar = np.maximum(near_bar, claimed * max(luck.bar(_NEAR_MISS), share))
         peak = pool.only(untried).peak(lesson, explained, further_bar > 0)
     real = luck.real([credit for credit, _ in firsts])
-    return [word for _, word in firsts[:real]] + further
+    return [word for _, word in firsts[:real]] + further if real else []
 
 
 def _claimed(word: Found, lesson: Lesson) -> Flags:
